@@ -1,0 +1,1 @@
+"""An online fault monitor for industrial plants."""

@@ -1,0 +1,24 @@
+"""A trained model: a frozen value that holds all that the engine needs."""
+
+from typing import Any
+
+from monitor.core.diagnosis import Diagnoser
+from monitor.core.process import ProcessDetector
+from monitor.core.run import UNKNOWN
+from monitor.core.stages import Frozen
+
+
+class Model(Frozen):
+    channels: tuple[str, ...]
+    period: int  # between rows
+    detector: ProcessDetector
+    namer: Diagnoser | None
+    # Each channel's mean, deviation and noise (the deviation of its steps over √2) in normal history.
+    history: dict[str, tuple[float, float, float]]
+    # How it was trained, for the summary and for `retrain`. The engine never reads it.
+    notes: dict[str, Any]
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Every diagnosis that it can give."""
+        return (*(self.namer.faults if self.namer else ()), UNKNOWN)

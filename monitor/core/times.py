@@ -1,0 +1,14 @@
+"""Time is a count of nanoseconds since 1970, in UTC."""
+
+import numpy as np
+
+SECOND = 1_000_000_000
+GAP_PERIODS = 5  # A longer pause is a gap; a shorter one is bridged.
+
+
+def rfc3339(time: int) -> str:
+    """
+    >>> rfc3339(1_772_352_000 * SECOND + SECOND // 4)
+    '2026-03-01T08:00:00.25Z'
+    """
+    return str(np.datetime64(int(time), "ns")).rstrip("0").rstrip(".") + "Z"

@@ -1,0 +1,1 @@
+"""Files: tables, waveforms and the model file."""

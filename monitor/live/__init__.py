@@ -1,0 +1,1 @@
+"""The daemon: MQTT in; events, the journal, metrics and the page out."""

@@ -1,0 +1,1 @@
+"""Fitting: recordings in, a frozen model out."""

@@ -1,0 +1,1 @@
+"""Stand-ins for a plant: replayed recordings, a bearing model and the demo."""
