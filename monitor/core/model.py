@@ -6,6 +6,7 @@ from monitor.core.diagnosis import Diagnoser
 from monitor.core.process import ProcessDetector
 from monitor.core.run import UNKNOWN
 from monitor.core.stages import Frozen
+from monitor.core.vibration.waveform import Waveform
 
 
 class Model(Frozen):
@@ -17,6 +18,7 @@ class Model(Frozen):
     history: dict[str, tuple[float, float, float]]
     # How it was trained, for the summary and for `retrain`. The engine never reads it.
     notes: dict[str, Any]
+    waveform: Waveform | None = None  # A vibration model has one: its rows are features of windows.
 
     @property
     def names(self) -> tuple[str, ...]:
