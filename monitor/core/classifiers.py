@@ -1,0 +1,5 @@
+"""Frozen classifiers."""
+
+from monitor.core.gaussian import Gaussian
+
+Classifier = Gaussian
