@@ -4,7 +4,7 @@ import numpy as np
 
 from monitor.core.stages import Frozen
 
-BLOCK = 2048  # rows at a time, which bounds the memory of a kernel
+BLOCK = 256  # rows at a time, which keeps their distances to a few thousand points in the cache
 
 
 def squared_distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ FrontName = Literal["none", "pca", "autoencoder"]
 PROJECTIONS: tuple[ProjectionName, ...] = get_args(ProjectionName)
 CLASSIFIERS: tuple[ClassifierName, ...] = get_args(ClassifierName)
 FRONTS: tuple[FrontName, ...] = get_args(FrontName)
+KERNELS = ("kernel-ndge", "kpca", "keca")
 
 Count = Annotated[int, msgspec.Meta(ge=1, le=1000)]
 Positive = Annotated[float, msgspec.Meta(ge=1e-9, le=1e9)]
