@@ -9,7 +9,7 @@ import click
 from monitor.training.method import CLASSIFIERS, FRONTS, PROJECTIONS
 
 COUNT = click.IntRange(1, 1000)
-OPTIONS: dict[str, tuple[str, click.ParamType, str]] = {
+OPTIONS: dict[str, tuple[str, Any, str]] = {
     "projection": ("--method", click.Choice(PROJECTIONS), "The projection.  [default: ndge]"),
     "classifier": ("--classifier", click.Choice(CLASSIFIERS), "What names a fault.  [default: gaussian]"),
     "dimension": ("--dimension", COUNT, "Components to keep.  [default: chosen from the data]"),

@@ -49,7 +49,7 @@ def held_out_accuracy(method: Method, x: np.ndarray, y: np.ndarray) -> np.ndarra
 
 
 def leading(projection: L, dimension: int) -> L:
-    """Its first components, each with its largest weight positive, since an eigenvector's sign is arbitrary."""
+    """Its first components. An eigenvector's sign is arbitrary, so its largest weight is made positive."""
     matrix = projection.matrix[:, :dimension]
     signs = np.where(matrix.max(0) >= -matrix.min(0), 1.0, -1.0)
     return replace(projection, matrix=matrix * signs, offset=projection.offset[:dimension] * signs)
@@ -88,7 +88,7 @@ def kernel_components(method: Method, x: np.ndarray, y: np.ndarray) -> Kernel:
     rows = order[balanced(y[order], GRAPH_ROWS)]
     x, y = x[rows], y[rows]
     anchors = x[balanced(y, ANCHORS)]
-    width = method.width * median_squared_distance(anchors)
+    width = method.kernel_width * median_squared_distance(anchors)
     values, vectors = eigh(gaussian_kernel(anchors, anchors, width), driver="evd")
     kept = values > 1e-10 * values[-1]
     whitener = vectors[:, kept] / np.sqrt(values[kept])
@@ -101,8 +101,8 @@ def kernel_components(method: Method, x: np.ndarray, y: np.ndarray) -> Kernel:
         case "keca":
             directions, spectrum = subspaces.keca(features)
         case _:
-            # Kernel features share a variance of at most 1, where standardised ones have 1 each.
-            scaled = replace(method, regularisation=method.regularisation / x.shape[1])
+            # A small step in x moves the features by √(2/width) as much.
+            scaled = replace(method, regularisation=method.regularisation * 2 / width)
             directions, spectrum = subspaces.ndge(scaled, x, y, features)
     return Kernel(whitener @ directions, mean @ directions, spectrum, anchors, width)
 

@@ -37,20 +37,20 @@ def fda(method: Method, x: np.ndarray, y: np.ndarray) -> Subspace:
 
 
 def lpp(method: Method, x: np.ndarray) -> Subspace:
-    graph = neighbour_graph(x, np.zeros(len(x), int), method.neighbours, method.width, same=True)
+    graph = neighbour_graph(x, np.zeros(len(x), int), method.neighbours, method.heat, same=True)
     weights = graph.sum(axis=1) / max(graph.sum(), 1e-12)
     return discriminant(x.T @ (weights[:, None] * x), graph_scatter(x, graph), method.regularisation)
 
 
 def ndge(method: Method, x: np.ndarray, y: np.ndarray, features: np.ndarray) -> Subspace:
-    """Neighbours are found among `x`; the directions are those of `features`, which is `x` or its kernel map."""
+    """Neighbours are found in `x`, and directions in `features`, which is `x` or its kernel map."""
     normalized = method.projection == "ndge-normalized"
-    within = graph_scatter(features, neighbour_graph(x, y, method.neighbours, method.width, True), normalized)
+    within = graph_scatter(features, neighbour_graph(x, y, method.neighbours, method.heat, True), normalized)
     if y.min() == y.max():  # With no other class to push away, spread this one out.
         between = features.T @ features / len(x)
     else:
         between = graph_scatter(
-            features, neighbour_graph(x, y, method.rivals, method.width, False), normalized
+            features, neighbour_graph(x, y, method.rivals, method.heat, False), normalized
         )
     return discriminant(between, within, method.regularisation)
 
