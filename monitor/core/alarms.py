@@ -7,6 +7,7 @@ A row without a score (warming after a gap, or blind) changes nothing, so an ope
 A stopped plant closes it.
 """
 
+from dataclasses import replace
 from enum import IntEnum
 
 import msgspec
@@ -16,7 +17,7 @@ from monitor.core.stages import Assessment
 from monitor.core.times import SECOND
 from monitor.core.tracks import Fields, Tracks
 
-FIELDS: Fields = [("side", np.int8), ("side_since", np.int64), ("latch", bool)]
+FIELDS: Fields = [("side", np.int8), ("side_since", np.int64), ("latch", bool), ("last_score", float)]
 
 
 class State(IntEnum):
@@ -43,6 +44,15 @@ def latch(tracks: Tracks, times: np.ndarray, seen: Assessment, release: float, d
         high &= times - since >= delays.on * SECOND
         low &= times - since >= delays.off * SECOND
     return tracks.hold("latch", high, high | low | seen.stopped)
+
+
+def ride_through_trips(tracks: Tracks, seen: Assessment, alarm: np.ndarray) -> Assessment:
+    """Readings that freeze together during an alarm show a tripped plant: the alarm keeps its last score."""
+    last_score = tracks.hold("last_score", seen.score, ~np.isnan(seen.score))
+    tripped = alarm & seen.stalled
+    if not tripped.any():
+        return seen
+    return replace(seen, score=np.where(tripped, last_score, seen.score), blind=seen.blind & ~tripped)
 
 
 def states(seen: Assessment, alarm: np.ndarray) -> np.ndarray:

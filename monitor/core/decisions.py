@@ -7,6 +7,9 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from monitor.core.model import Model
+from monitor.core.run import UNKNOWN
+
 NONE = -1  # in place of an index, where there is no diagnosis or no channel
 REVIEW_BELOW = 0.7  # A diagnosis with less confidence needs review.
 
@@ -38,6 +41,10 @@ class Event(msgspec.Struct, frozen=True, omit_defaults=True):
 def event_id(model: str, asset: str, kind: str, time: int) -> str:
     """The same for the same event, whichever process finds it and however often."""
     return str(uuid.uuid5(uuid.NAMESPACE_OID, repr((model, asset, kind, int(time)))))
+
+
+def needs_review(diagnosis: np.ndarray, confidence: np.ndarray, model: Model) -> np.ndarray:
+    return (confidence < REVIEW_BELOW) | (diagnosis == model.names.index(UNKNOWN))
 
 
 @dataclass(frozen=True)

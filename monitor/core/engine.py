@@ -54,11 +54,14 @@ class Engine:
             return self._nothing(duplicates, late)
         tracks, detector = Tracks(self.memory, slots), self.model.detector
         started = tracks.previous("started", np.ones(len(rows), bool))
-        gap = started & (times - tracks.previous("time", times) > GAP_PERIODS * self.model.period)
-        seen = detector.assess(tracks, values, gap | ~started)
-        scored = ~np.isnan(tracks.keep("score", seen.score))
+        steps = (times - tracks.previous("time", times)) / self.model.period
+        gap = started & (steps > GAP_PERIODS)
+        seen = detector.assess(tracks, values, np.where(gap | ~started, np.inf, steps))
+        scored = ~np.isnan(seen.score)
 
         alarm = alarms.latch(tracks, times, seen, detector.release, self.delays)
+        seen = alarms.ride_through_trips(tracks, seen, alarm)
+        tracks.keep("score", seen.score)
         was_alarm = tracks.previous("alarm", alarm)
         raised = alarm & ~was_alarm
         unusual = scored & ~seen.quiet
@@ -102,7 +105,8 @@ class Engine:
         """The rows to take, grouped by asset, and how many were duplicates and how many late."""
         order = np.argsort(slots, kind="stable")
         slots, times = slots[order], times[order]
-        newest = np.where(self.memory["started"][slots], self.memory["time"][slots], NEVER)
+        newest = self.memory["time"][slots]
+        newest[(newest == 0) & ~self.memory["started"][slots]] = NEVER
         same_asset = slots[1:] == slots[:-1]
         if (same_asset & (times[1:] <= times[:-1])).any():
             # A running maximum within each asset: ranks, offset by slot, cannot leak into the next asset.
@@ -145,7 +149,9 @@ class Engine:
         whole, flag, real = np.empty(0, np.int64), np.empty(0, bool), np.empty(0)
         layout = self.memory["finding"][:0]
         columns = whole, whole, whole, whole.astype(np.int8), flag, flag, real, whole, real
-        return Decisions(*columns, layout["probabilities"], layout["top_channels"], flag, [], duplicates, late)
+        return Decisions(
+            *columns, layout["probabilities"], layout["top_channels"], flag, [], duplicates, late
+        )
 
 
 def _layout(model: Model) -> np.dtype:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from monitor.core.decisions import NONE, REVIEW_BELOW, Blame, Event, event_id
+from monitor.core.decisions import NONE, Blame, Event, event_id, needs_review
 from monitor.core.model import Model
 from monitor.core.stages import Assessment, Sensor
 from monitor.core.times import rfc3339
@@ -89,7 +89,7 @@ class Batch:
             alarm_id=event_id(source, asset, "raised", raised_at) if of_alarm else None,
             score=None if math.isnan(score) else round(score, 4),
             confidence=round(confidence, 4) if of_alarm else None,
-            needs_review=confidence < REVIEW_BELOW or finding["diagnosis"].item() == len(names) - 1
+            needs_review=bool(needs_review(finding["diagnosis"], confidence, self.model))
             if of_alarm
             else None,
             onset=rfc3339(onset) if of_alarm else None,

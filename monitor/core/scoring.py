@@ -1,6 +1,5 @@
 """The engine, run over a whole recording."""
 
-from collections.abc import Iterator
 from dataclasses import fields
 from typing import Any
 
@@ -14,17 +13,14 @@ from monitor.core.run import Run
 CHUNK_ROWS = 2048  # Keeps a batch's arrays in the processor's cache.
 
 
-def score_chunks(model: Model, run: Run) -> Iterator[Decisions]:
-    engine = Engine(model)
-    slot, values = engine.slots([run.name]), run.select(model.channels)
-    for start in range(0, max(len(run), 1), CHUNK_ROWS):
-        times = run.times[start : start + CHUNK_ROWS]
-        yield engine.step(slot.repeat(len(times)), times, values[start : start + CHUNK_ROWS])
-
-
 def score_run(model: Model, run: Run) -> Decisions:
     """One decision for each of the run's rows."""
-    chunks = list(score_chunks(model, run))
+    engine = Engine(model)
+    slot, values = engine.slots([run.name]), run.select(model.channels)
+    chunks = []
+    for start in range(0, max(len(run), 1), CHUNK_ROWS):
+        times = run.times[start : start + CHUNK_ROWS]
+        chunks.append(engine.step(slot.repeat(len(times)), times, values[start : start + CHUNK_ROWS]))
     joined: dict[str, Any] = {}
     for field in fields(Decisions):
         parts = [getattr(chunk, field.name) for chunk in chunks]

@@ -38,6 +38,8 @@ class Assessment:
     explain: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
     # For one row: any further facts for its event.
     evidence: Callable[[int], dict[str, Any]] = lambda row: {}
+    # Blind because most channels have frozen. During an alarm that is the plant tripping, not the sensors.
+    stalled: np.ndarray | bool = False
 
 
 class Detector(Frozen):
@@ -47,8 +49,8 @@ class Detector(Frozen):
         """What it remembers of each asset."""
         raise NotImplementedError
 
-    def assess(self, tracks: Tracks, values: np.ndarray, restart: np.ndarray) -> Assessment:
-        """`values` may hold NaN. `restart` marks an asset's first row, and the first after a gap."""
+    def assess(self, tracks: Tracks, values: np.ndarray, steps: np.ndarray) -> Assessment:
+        """`values` may hold NaN. `steps` counts periods since the row before: infinite at a start or a gap."""
         raise NotImplementedError
 
 

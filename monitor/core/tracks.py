@@ -11,6 +11,7 @@ import numpy as np
 from scipy.linalg.lapack import dtbtrs
 
 Fields = list[tuple[Any, ...]]  # entries of a structured dtype
+LONGEST_STREAK = 2**30  # so that a count fits 32 bits for ever
 
 
 class Tracks:
@@ -60,10 +61,10 @@ class Tracks:
 
     def streak(self, field: str, where: np.ndarray) -> np.ndarray:
         """For how many rows in succession `where` has held, this one included."""
-        counts = where.astype(np.int64)
-        counts[self.starts] *= self.memory[field][self.assets] + 1
-        if len(self.starts) < len(self):
-            totals = counts.cumsum(axis=0)
+        counts = where.astype(np.int32)
+        counts[self.starts] *= np.minimum(self.memory[field][self.assets], LONGEST_STREAK) + 1
+        if len(self.starts) < len(self) and where.any():
+            totals = counts.cumsum(axis=0, dtype=np.int64)
             base = totals * ~where
             base[self.starts] = totals[self.starts] - counts[self.starts]
             counts = totals - np.maximum.accumulate(base)

@@ -1,0 +1,40 @@
+from pathlib import Path
+
+import click
+
+from monitor.cli._reading import reading_options
+from monitor.cli._runs import FILE, data_argument, model_argument, read_for, refuse_overwriting, tell
+from monitor.data.reading import Reading
+
+
+@click.command()
+@model_argument
+@data_argument
+@click.option("-o", "--output", type=FILE, required=True, help="The CSV file to write.")
+@click.option("--probabilities", is_flag=True, help="Add a column for each diagnosis.")
+@click.option("--events", type=FILE, help="Also write the events, one JSON object a line.")
+@reading_options
+def score(
+    model_path: Path,
+    data: tuple[Path, ...],
+    output: Path,
+    probabilities: bool,
+    events: Path | None,
+    reading: Reading,
+) -> None:
+    """Write the monitor's decision on every row."""
+    from monitor.core.scoring import score_run
+    from monitor.data.model_file import load_model
+    from monitor.data.scores import write_events, write_scores
+
+    for target in filter(None, (output, events)):
+        refuse_overwriting(target, model_path, *data)
+    model = load_model(model_path)
+    scored = [(run.name, score_run(model, run)) for run in read_for(model, data, reading)]
+    write_scores(output, model, scored, probabilities)
+    if events:
+        write_events(events, [event for _, decisions in scored for event in decisions.events])
+    rows, alarmed = (
+        sum(count(decisions.alarm) for _, decisions in scored) for count in (len, lambda alarm: alarm.sum())
+    )
+    tell(f"Wrote {rows:,} rows to {output}; {alarmed:,} are alarmed")

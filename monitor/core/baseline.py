@@ -1,0 +1,71 @@
+"""Normal behaviour in one mode: a Gaussian over a whole window.
+
+Its precision matrix holds the regression of a row on the rows before it, and of each channel on the others.
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from monitor.core.stages import Frozen
+
+SOLVED_TOGETHER = 16  # Up to this many holes, a solve for each row is quicker than one for each pattern.
+
+
+class Baseline(Frozen):
+    precision: np.ndarray
+    channels: int
+
+    def fill(self, cells: np.ndarray) -> None:
+        """Give each missing cell, in place, its expected value given the present ones."""
+        holes = np.isnan(cells)
+        counts = np.count_nonzero(holes, axis=1)
+        cells[holes] = 0
+        for count in np.unique(counts[counts > 0]):
+            rows = np.flatnonzero(counts == count)
+            columns = holes[rows].nonzero()[1].reshape(len(rows), count)
+            if count <= SOLVED_TOGETHER:
+                self._fill_each(cells, rows, columns)
+                continue
+            patterns: dict[bytes, list[int]] = {}
+            for index, pattern in enumerate(columns):
+                patterns.setdefault(pattern.tobytes(), []).append(index)
+            for alike in patterns.values():
+                self._fill_alike(cells, rows[alike], columns[alike[0]])
+
+    def _fill_each(self, cells: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> None:
+        needed, places = np.unique(columns, return_inverse=True)
+        pull = np.take_along_axis(cells[rows] @ self.precision[needed].T, places, axis=1)
+        among = self.precision[columns[:, :, None], columns[:, None, :]]
+        cells[rows[:, None], columns] = -np.linalg.solve(among, pull[:, :, None])[:, :, 0]
+
+    def _fill_alike(self, cells: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> None:
+        block = self.precision[columns]
+        cells[rows[:, None], columns] = -np.linalg.solve(block[:, columns], block @ cells[rows].T).T
+
+    def surprises(self, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Squared errors of the newest row, near 1 when healthy: each channel's given all else, and the whole's."""
+        errors = cells @ self._regression
+        whitened = errors @ self._whitener
+        return errors**2, np.einsum("nc,nc->n", whitened, whitened) / self.channels
+
+    def reconstruct(self, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each channel, were it left out of the window: how far the distance would fall, and its expected value."""
+        pull = (cells @ self.precision).reshape(len(cells), -1, self.channels).transpose(2, 0, 1).copy()
+        excess = pull @ self._own_covariances
+        return np.einsum("cnl,cnl->nc", pull, excess), cells[:, : self.channels] - excess[:, :, 0].T
+
+    @cached_property
+    def _regression(self) -> np.ndarray:
+        return self.precision[:, : self.channels] / np.sqrt(self.precision.diagonal()[: self.channels])
+
+    @cached_property
+    def _whitener(self) -> np.ndarray:
+        newest = self.precision[: self.channels, : self.channels]
+        scale = np.sqrt(newest.diagonal())
+        return np.linalg.inv(np.linalg.cholesky(newest / np.outer(scale, scale))).T.copy()
+
+    @cached_property
+    def _own_covariances(self) -> np.ndarray:
+        step = self.channels
+        return np.linalg.inv(np.array([self.precision[c::step, c::step] for c in range(step)]))

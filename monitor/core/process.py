@@ -1,0 +1,85 @@
+"""The detector for process data. Its score is the highest of its charts, each over its own limit."""
+
+import numpy as np
+
+from monitor.core.baseline import Baseline
+from monitor.core.charts import Charts, Probe, ProjectedDistance
+from monitor.core.stages import Assessment, Detector
+from monitor.core.tracks import Fields, Tracks
+from monitor.core.windows import Windower, Windows
+
+NAMED_ROWS = 2  # of a window, for the projection and the namer
+
+
+def general_statistics(baseline: Baseline, cells: np.ndarray) -> np.ndarray:
+    """Each channel's surprise, each channel's squared level, and the whole row's surprise."""
+    each, whole = baseline.surprises(cells)
+    return np.column_stack((each, cells[:, : baseline.channels] ** 2, whole))
+
+
+class ProcessDetector(Detector):
+    windower: Windower
+    baselines: tuple[Baseline, ...]  # one a mode
+    general: bool  # False in a method's textbook form, which has only its own statistics
+    own: ProjectedDistance | None
+    charts: Charts  # of the general statistics, then the method's own
+    probes: tuple[Probe, ...]
+    usual_score: float
+    leniency: np.ndarray  # Each channel's blame is divided by this.
+
+    def fields(self) -> Fields:
+        probes = (field for key, probe in self._keyed_probes() for field in probe.fields(key))
+        return [("charts", float, self.charts.limits.shape), *self.windower.fields(), *probes]
+
+    def assess(self, tracks: Tracks, values: np.ndarray, steps: np.ndarray) -> Assessment:
+        windows = self.windower.cut(tracks, values, steps)
+        cells, ready = windows.cells, windows.ready
+        cells[~ready] = 0
+        statistics = np.empty((len(cells), len(self.charts.limits)))
+        for rows, baseline in self._by_mode(windows.mode):
+            filled = cells[rows]
+            baseline.fill(filled)
+            cells[rows] = filled
+            if self.general:
+                statistics[rows, : 2 * baseline.channels + 1] = general_statistics(baseline, filled)
+        named = cells[:, : NAMED_ROWS * values.shape[1]]
+        if self.own:
+            own = self.own.statistics(named)
+            statistics[:, -own.shape[1] :] = own
+
+        score = self.charts.follow(tracks, "charts", statistics, ready, windows.stopped).max(axis=1)
+        # A strong fault would wind the slow charts up, and they would hold its alarm long after its end.
+        probing = ready & (score <= 1)
+        for key, probe in self._keyed_probes():
+            statistic = probe.statistic(tracks, key, cells @ probe.direction, probing)
+            score = np.maximum(
+                score, probe.chart.follow(tracks, key, statistic, probing, windows.stopped)[:, 0]
+            )
+        score[~ready] = np.nan
+        return Assessment(
+            score=score,
+            quiet=score < self.usual_score,
+            warning=np.zeros(len(score), bool),
+            blind=windows.blind,
+            stopped=windows.stopped,
+            stalled=windows.stalled,
+            sensors=windows.sensors,
+            window=named,
+            explain=lambda rows: self._explain(windows, rows),
+        )
+
+    def _explain(self, windows: Windows, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        cells, mode = windows.cells[rows], windows.mode[rows]
+        blame, expected = np.empty((2, len(rows), len(self.leniency)))
+        for some, baseline in self._by_mode(mode):
+            blame[some], expected[some] = baseline.reconstruct(cells[some])
+        blame[blame < 1e-6] = 0  # A filled channel is blameless, up to round-off.
+        return blame / self.leniency, self.windower.means[mode] + self.windower.scales[mode] * expected
+
+    def _by_mode(self, mode: np.ndarray) -> list[tuple[np.ndarray | slice, Baseline]]:
+        if len(self.baselines) == 1:
+            return [(slice(None), self.baselines[0])]
+        return [(mode == number, self.baselines[number]) for number in np.unique(mode)]
+
+    def _keyed_probes(self) -> list[tuple[str, Probe]]:
+        return [(f"probe{number}", probe) for number, probe in enumerate(self.probes)]

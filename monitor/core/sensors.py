@@ -1,0 +1,66 @@
+"""Tell failed sensors from a failing process."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from monitor.core.stages import Frozen, Sensor
+from monitor.core.tracks import Fields, Tracks
+
+DEAD_AFTER = 5  # rows without a value before a channel is reported; it is left out from the first
+
+
+class Screening(NamedTuple):
+    unusable: np.ndarray  # rows by channels
+    blip: np.ndarray  # the row before held a lone spike
+    stalled: np.ndarray  # most channels have stopped changing
+    conditions: np.ndarray  # rows by channels, as reported
+
+
+class Sensors(Frozen):
+    low: np.ndarray  # A value that leaps past `low` or `high` is no measurement.
+    high: np.ndarray
+    leap: np.ndarray
+    spike: np.ndarray  # a step this large is a spike if the next one undoes it
+    doubted_after: np.ndarray  # repeats of one value before it is left out
+    frozen_after: np.ndarray  # and before it is reported
+
+    def fields(self) -> Fields:
+        shape = self.low.shape
+        return [
+            ("reading", float, shape),
+            ("step", float, shape),
+            ("repeats", np.int32, shape),
+            ("absences", np.int32, shape),
+            ("beyond", bool, shape),
+            ("leapt", bool, shape),
+        ]
+
+    def screen(
+        self, tracks: Tracks, values: np.ndarray, restart: np.ndarray, stopped: np.ndarray
+    ) -> Screening:
+        missing = ~np.isfinite(values)
+        with np.errstate(invalid="ignore", over="ignore"):
+            step = values - tracks.previous("reading", values)
+            step[restart | stopped] = np.nan
+            last_step = tracks.previous("step", step)
+            blip = np.abs(last_step) > self.spike
+            blip[blip] = np.abs(step[blip] / last_step[blip] + 1) < 0.3
+        repeats = tracks.streak("repeats", step == 0)
+        doubted = repeats >= self.doubted_after
+        wild = self._wild(tracks, values, step, missing | stopped[:, None])
+
+        conditions = (repeats >= self.frozen_after) * np.int8(Sensor.FROZEN)
+        conditions[wild] = Sensor.OUT_OF_RANGE
+        conditions[tracks.streak("absences", missing) >= DEAD_AFTER] = Sensor.DEAD
+        stalled = 2 * np.count_nonzero(doubted, axis=1) > values.shape[1]
+        return Screening(missing | doubted | wild, blip, stalled, conditions)
+
+    def _wild(self, tracks: Tracks, values: np.ndarray, step: np.ndarray, excused: np.ndarray) -> np.ndarray:
+        """Far out of range, and got there in one leap. A process that runs away gets there by steps."""
+        beyond = ((values < self.low) | (values > self.high)) & ~excused
+        entered = beyond & ~tracks.previous("beyond", beyond)
+        if not beyond.any():
+            return beyond
+        leapt = beyond & ~(np.abs(step) < self.leap)
+        return beyond & tracks.hold("leapt", leapt, entered | leapt)

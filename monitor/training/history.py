@@ -1,0 +1,111 @@
+"""The history to learn from: the channels worth following, on common columns."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from monitor.core.errors import InputError
+from monitor.core.run import NORMAL, UNKNOWN, UNLABELLED, Run, channel_key
+from monitor.core.times import GAP_PERIODS
+
+FEWEST_ROWS = 50
+FEWEST_FAULT_ROWS = 8
+MOST_FAULTS = 200
+MOST_CHANNELS = 2000
+
+
+@dataclass(frozen=True)
+class History:
+    runs: list[Run]  # all with the same channels, and all with labels
+    period: int
+    set_aside: dict[str, str]  # channels and labels, each with the reason
+
+    @property
+    def channels(self) -> tuple[str, ...]:
+        return self.runs[0].channels
+
+    def column(self, name: str) -> int:
+        keys = [channel_key(channel) for channel in self.channels]
+        if channel_key(name) not in keys:
+            reason = self.set_aside.get(name, "not in the data")
+            raise InputError(f"the channel {name!r} cannot be used: it is {reason}")
+        return keys.index(channel_key(name))
+
+    def steps(self, run: Run) -> np.ndarray:
+        """Periods since the row before, as the engine counts them."""
+        steps = np.concatenate(([np.inf], np.diff(run.times) / self.period))
+        return np.where(steps > GAP_PERIODS, np.inf, steps)
+
+
+def is_normal(run: Run) -> np.ndarray:
+    return np.ones(len(run), bool) if run.labels is None else run.labels == NORMAL
+
+
+def gather(runs: list[Run], needed: tuple[str, ...] = ()) -> History:
+    """`needed` names channels that are kept even if they are constant."""
+    runs = [run for run in runs if len(run)]
+    normal_rows = sum(int(is_normal(run).sum()) for run in runs)
+    if normal_rows < FEWEST_ROWS:
+        raise InputError(
+            f"training needs at least {FEWEST_ROWS} normal rows, and there are {normal_rows}. "
+            f"A row is normal if its label is {NORMAL!r}, or if its file has no labels."
+        )
+    names = tuple({channel_key(name): name for run in runs for name in run.channels}.values())
+    if len(names) > MOST_CHANNELS:
+        raise InputError(f"the data has {len(names)} channels, and a model takes {MOST_CHANNELS} at most")
+    runs = [replace(run, channels=names, values=run.select(names)) for run in runs]
+    set_aside = _unusable_channels(runs, {channel_key(name) for name in needed})
+    kept = tuple(name for name in names if name not in set_aside)
+    if not kept:
+        raise InputError("no channel is usable: each is constant or mostly missing")
+    rare = _rare_labels(runs)
+    runs = [replace(run, channels=kept, values=run.select(kept), labels=_labels(run, rare)) for run in runs]
+    return History(runs, _period(runs), set_aside | {f"label {label}": why for label, why in rare.items()})
+
+
+def _unusable_channels(runs: list[Run], needed: set[str]) -> dict[str, str]:
+    normal = np.concatenate([is_normal(run) for run in runs])
+    reasons, first_with = {}, dict[int, str]()
+    for column, name in enumerate(runs[0].channels):
+        values = np.concatenate([run.values[:, column] for run in runs])
+        present = np.isfinite(values)
+        if channel_key(name) in needed and present[normal].any():
+            continue
+        if present[normal].mean() < 0.5:
+            reasons[name] = "mostly missing"
+        elif np.ptp(values[present]) <= 1e-12 * np.abs(values[present]).max():
+            reasons[name] = "constant"
+        elif (original := first_with.setdefault(hash(values.tobytes()), name)) != name:
+            reasons[name] = f"a copy of {original}"
+    return reasons
+
+
+def _rare_labels(runs: list[Run]) -> dict[str, str]:
+    counts = Counter(label for run in runs if run.labels is not None for label in run.labels[~is_normal(run)])
+    del counts[UNLABELLED]
+    if len(counts) > MOST_FAULTS:
+        raise InputError(f"the labels name {len(counts)} faults, and a model takes {MOST_FAULTS} at most")
+    rare = {label: f"only {count} rows" for label, count in counts.items() if count < FEWEST_FAULT_ROWS}
+    return rare | ({UNKNOWN: "not the name of a fault"} if UNKNOWN in counts else {})
+
+
+def _labels(run: Run, rare: dict[str, str]) -> np.ndarray:
+    if run.labels is None:
+        return np.full(len(run), NORMAL, object)
+    return np.where(np.isin(run.labels, list(rare)), UNLABELLED, run.labels) if rare else run.labels
+
+
+def _period(runs: list[Run]) -> int:
+    periods = {
+        run.name: np.quantile(np.diff(run.times), 0.5, method="lower") for run in runs if len(run) > 10
+    }
+    if not periods:
+        raise InputError("every file is too short to learn from: none has more than 10 rows")
+    fastest, slowest = min(periods, key=periods.__getitem__), max(periods, key=periods.__getitem__)
+    if periods[slowest] > 1.5 * periods[fastest]:
+        raise InputError(
+            f"{fastest} has a row every {periods[fastest] / 1e9:g} s and {slowest} every "
+            f"{periods[slowest] / 1e9:g} s: export them at one rate"
+        )
+    return int(np.median(list(periods.values())))

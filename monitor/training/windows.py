@@ -1,0 +1,107 @@
+"""Fit the scaler, and cut the history into windows with the engine's own code."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from monitor.core.errors import InputError
+from monitor.core.operation import Modes
+from monitor.core.run import NORMAL, UNLABELLED
+from monitor.core.tracks import Fields, Tracks
+from monitor.core.windows import Windower
+from monitor.training.history import FEWEST_ROWS, History, is_normal
+from monitor.training.operation import fit_modes, fit_run_condition
+from monitor.training.sensors import fit_sensors, without_wild
+from monitor.training.settings import Settings
+
+MOST_LAGS = 4
+WIDEST_WINDOW = 1200
+ROWS_A_CELL = 2.3  # A window is as long as the history can support.
+MOST_CELLS = 50_000_000  # Of a longer history, stretches are taken evenly from all of it.
+STRETCH = 1000
+
+
+@dataclass(frozen=True)
+class Examples:
+    """The labelled windows that can be scored, in time order."""
+
+    cells: np.ndarray
+    mode: np.ndarray
+    labels: np.ndarray
+    run: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.cells)
+
+    def __getitem__(self, rows: np.ndarray) -> "Examples":
+        return Examples(self.cells[rows], self.mode[rows], self.labels[rows], self.run[rows])
+
+
+def one_track(fields: Fields, rows: int) -> Tracks:
+    return Tracks(np.zeros(1, fields), np.zeros(rows, np.intp))
+
+
+def fit_windower(history: History, settings: Settings) -> tuple[Windower, dict[str, Any]]:
+    """Also each channel's profile."""
+    running = fit_run_condition(history, settings)
+    healthy = [is_normal(run) for run in history.runs]
+    for rows, run in zip(healthy, history.runs, strict=True):
+        if running:
+            rows &= ~running.stopped(one_track(running.fields(), len(run)), run.values)
+    if sum(rows.sum() for rows in healthy) < FEWEST_ROWS:
+        raise InputError(f"fewer than {FEWEST_ROWS} normal rows meet the run condition {settings.running!r}")
+    sensors, profile = fit_sensors(history, np.concatenate(healthy))
+
+    stride = -(-sum(rows.sum() for rows in healthy) * len(history.channels) // (MOST_CELLS // 5))
+    normal = np.concatenate(
+        [r.values[np.flatnonzero(rows)[::stride]] for rows, r in zip(healthy, history.runs, strict=True)]
+    )
+    normal[~((normal >= sensors.low) & (normal <= sensors.high))] = np.nan
+    modes = fit_modes(history, normal, settings)
+    means, scales, fewest = _scalers(normal, modes, fallback=sensors.leap / 50)
+    cells = min(fewest / ROWS_A_CELL, WIDEST_WINDOW)
+    lags = 0 if settings.textbook else int(np.clip(cells // len(history.channels) - 1, 1, MOST_LAGS))
+    return Windower(lags, means, scales, sensors, modes, running), profile
+
+
+def _scalers(
+    normal: np.ndarray, modes: Modes | None, fallback: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, int]:
+    """Each mode's means and scales, and the rows in the smallest mode."""
+    mode = modes.nearest(normal) if modes else np.zeros(len(normal), int)
+    counts = np.bincount(mode, minlength=len(modes.centres) if modes else 1)
+    if counts.min() < FEWEST_ROWS:
+        raise InputError(
+            f"one of the modes has {counts.min()} rows and needs {FEWEST_ROWS}: ask for fewer modes"
+        )
+    means, scales = np.zeros((2, len(counts), normal.shape[1]))
+    for number, column in np.ndindex(means.shape):
+        if len(values := without_wild(normal[mode == number, column])):
+            means[number, column], scales[number, column] = values.mean(), values.std()
+    return means, np.where(scales > 1e-6 * fallback, scales, fallback), counts.min()
+
+
+def cut_examples(history: History, windower: Windower) -> Examples:
+    width = (windower.lags + 1) * len(history.channels)
+    share = min(1, MOST_CELLS / width / sum(int(is_normal(run).sum()) for run in history.runs))
+    parts, credit = [], 1.0
+    for number, run in enumerate(history.runs):
+        assert run.labels is not None
+        memory, steps = np.zeros(1, windower.fields()), history.steps(run)
+        for start in range(0, len(run), STRETCH):
+            rows = slice(start, start + STRETCH)
+            labels = run.labels[rows]
+            windows = windower.cut(
+                Tracks(memory, np.zeros(len(labels), np.intp)), run.values[rows], steps[rows]
+            )
+            wanted = windows.ready & (labels != UNLABELLED)
+            if credit >= 1:
+                credit -= 1
+            else:
+                wanted &= labels != NORMAL
+            credit += share
+            parts.append(
+                (windows.cells[wanted], windows.mode[wanted], labels[wanted], np.full(wanted.sum(), number))
+            )
+    return Examples(*map(np.concatenate, zip(*parts, strict=True)))
