@@ -5,6 +5,30 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+MAX_PAYLOAD = 4 * 2**20  # bytes
+MAX_TAGS = 10_000  # in one sample
+MAX_ASSETS = 100_000  # in one feed
+REASONS = (
+    "malformed",
+    "too_large",
+    "bad_timestamp",
+    "future",
+    "wrong_clock",
+    "no_channels",
+    "ambiguous",
+    "retained",
+    "duplicate",
+    "late",
+    "too_many_assets",
+    "no_birth",
+    "sequence",
+)
+
+
+class BadMessage(Exception):
+    def __init__(self, reason: str, detail: str) -> None:
+        self.reason, self.detail = reason, detail[:200]
+
 
 class Message(NamedTuple):
     topic: str
@@ -29,6 +53,7 @@ class Samples:
     labels: list[str]
     rejections: list[Rejection] = field(default_factory=list)
     replies: list[tuple[str, bytes]] = field(default_factory=list)  # topics and payloads to publish
+    offline: list[str] = field(default_factory=list)  # assets whose gateway has announced their death
 
 
 class Feed(Protocol):
@@ -39,7 +64,7 @@ class Feed(Protocol):
     def matches(self, topic: str) -> bool: ...
 
     def take(self, messages: list[Message], now: int) -> Samples:
-        """Never raises on a bad message. Also called with none, so that rows that waited can fall due."""
+        """Never raises on a bad message. Called with none when nothing is in transit: rows that waited fall due."""
 
     def changes(self) -> dict[str, bytes | None]:
         """The entries of its state that changed since the last call, to be stored. None deletes one."""
@@ -47,3 +72,6 @@ class Feed(Protocol):
     def restore(self, entries: dict[str, bytes]) -> None: ...
 
     def forget(self, asset: str) -> None: ...
+
+    def notices(self) -> list[str]:
+        """What it is waiting for, in words for the log."""

@@ -1,0 +1,40 @@
+"""A feed's configuration, and the feed that it describes."""
+
+from typing import Annotated, Literal
+
+import msgspec
+
+from monitor.core.model import Model
+from monitor.live.feed import Feed
+from monitor.live.waveform_blocks import WaveformConfig
+
+FormatName = Literal["json", "kepware", "opcua", "telegraf", "influx", "tag", "sparkplug", "float32", "int16"]
+Seconds = Annotated[float, msgspec.Meta(gt=0, le=1e10)]
+Name = Annotated[str, msgspec.Meta(min_length=1, max_length=256)]
+
+
+class FeedConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    topic: str
+    format: FormatName = "json"
+    asset: Name | None = None  # for a topic without {asset}
+    asset_key: Name | None = None  # the JSON key, or Influx tag, that names the asset
+    time_key: Name | None = None
+    tag_pattern: Name | None = None  # such as "Channel1.{asset}.{channel}"
+    mapping: dict[str, str] = {}  # channels by tag id
+    stale: dict[str, Seconds] = {}  # by channel or pattern
+    missing: tuple[float, ...] = ()
+    timezone: str = "UTC"  # of timestamps that state none
+    align: bool | None = None  # None: json is aligned if it turns out to need it, other formats always
+    max_ahead: Seconds = 600
+    rebirth: bool = False  # Asking a Sparkplug node for a birth writes to the gateway.
+    waveform: WaveformConfig = msgspec.field(default_factory=WaveformConfig)
+
+
+def open_feed(config: FeedConfig, model: Model) -> Feed:
+    if model.waveform:
+        from monitor.live.waveforms import WaveformFeed
+
+        return WaveformFeed(config.topic, config.format, config.waveform, model)
+    from monitor.live.tag_feed import TagFeed
+
+    return TagFeed(config, model)
