@@ -1,0 +1,223 @@
+"""A column of times, however they are written."""
+
+import re
+from datetime import date
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from monitor.core.errors import InputError
+from monitor.core.spelling import EARLIEST, LATEST, epoch_unit
+from monitor.core.times import GAP_PERIODS, SECOND
+from monitor.data.reading import Reading
+from monitor.data.text import distinct
+
+DAY = 86_400 * SECOND
+WRITTEN = (
+    r"(?i)^(?P<date>.*?\d)(?:[T\s_,]+(?:-\s|at\s)?(?P<hour>[012]?\d)[:.](?P<minute>[0-5]?\d)"
+    r"(?:[:.](?P<second>[0-5]?\d)(?:[.,:](?P<fraction>\d{1,9})\d*)?)?\s*(?:(?P<half>[ap])\.?m\b\.?)?(?P<zone>.*))?$"
+)
+COMPACT = r"^((?:19|20)\d{6})T?(\d\d)(\d\d)(\d\d)($|\D)"
+COUNT = r"^\d{1,19}([.,]\d+)?([eE]\+?\d+)?$"
+OFFSET = re.compile(r"(?:z|utc|gmt)|(?:utc|gmt)? ?([-+])([01]?\d):?([0-5]\d)?(?: \w+)?", re.IGNORECASE)
+MONTHS = ["jan ene", "feb fév", "mar mär mrz", "apr avr abr", "may mai", "jun juin", "jul juil", "aug aoû ago", "sep", "oct okt", "nov", "dec dez déc dic"]
+ORDERS = {
+    "day-first": (2, 1, 0),
+    "month-first": (2, 0, 1),
+    "year-first": (0, 1, 2),
+}  # where year, month and day are
+SPREADSHEET_DAYS, SPREADSHEET_EPOCH = (20_000, 80_000), 25_569
+
+
+class Dates:
+    """Takes the column batch by batch, since only the whole of it can tell day from month."""
+
+    def __init__(self, reading: Reading) -> None:
+        self.reading = reading
+        self.unreadable: list[str] = []  # in the latest batch
+        self._dates = {"1970-01-01": 0}
+        self._counted = True
+        self._parts: list[
+            tuple[np.ndarray, np.ndarray | None, np.ndarray]
+        ] = []  # time, date's code, is local
+
+    def add(self, columns: list[pa.Array]) -> np.ndarray:
+        """Keeps the rows that have a time, and says which they are."""
+        column, codes = columns[0], None
+        if len(columns) == 2:
+            day, clock = (
+                part.cast(pa.string()) if part.type != pa.binary() else _trimmed(part) for part in columns
+            )
+            day = pc.replace_substring_regex(day, r"[ T]00:00:00[.0Z]*$", "")
+            column = pc.binary_join_element_wise(day, clock, " ").view(pa.binary())
+        self.unreadable, column = [], _as_timestamps(column)
+        if pa.types.is_timestamp(column.type):
+            self._counted = False
+            times = _whole(column.cast(pa.int64()), EARLIEST)
+            local = np.full(len(column), column.type.tz is None)
+        else:
+            text = _trimmed(column) if column.type == pa.binary() else column.cast(pa.string())
+            times, codes, local = self._from_text(text)
+        good = (times > EARLIEST) & (times < LATEST)
+        if not good.all():
+            self.unreadable = distinct(
+                column.filter(pa.array(~good)).cast(pa.string(), safe=False).view(pa.binary())
+            )[0]
+        self._parts.append((times[good], None if codes is None else codes[good], local[good]))
+        return good
+
+    def finish(self) -> tuple[np.ndarray, np.ndarray]:
+        """The times, and which of them are on a local clock."""
+        times = np.concatenate([part[0] for part in self._parts])
+        local = np.concatenate([part[2] for part in self._parts])
+        if len(self._dates) > 1:
+            codes = np.concatenate([np.zeros(len(t), int) if c is None else c for t, c, _ in self._parts])
+            times = self._with_dates(times, codes)
+        elif self._counted and len(times) > 1 and _are_spreadsheet_days(times):
+            milliseconds = np.round((times - SPREADSHEET_EPOCH * SECOND) * (86_400 / 10**6)).astype(np.int64)
+            times, local = milliseconds * 10**6, ~local
+        return times, local
+
+    def _from_text(self, text: pa.Array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        text = pc.replace_substring_regex(text.fill_null(""), COMPACT, r"\1 \2:\3:\4\5")
+        counts = pc.match_substring_regex(text, COUNT)
+        parts = pc.extract_regex(pc.if_else(counts, "", text), WRITTEN)
+
+        def part(name: str) -> pa.Array:
+            return pc.struct_field(parts, name).fill_null("")
+
+        def figure(name: str) -> np.ndarray:
+            return _whole(pc.ascii_lpad(part(name), 1, "0").cast(pa.int64()))
+
+        halves, which = distinct(part("half"))
+        half = np.array([{"a": 0, "p": 12}.get(letter.lower(), -1) for letter in halves])[which]
+        hour = np.where(half < 0, figure("hour"), figure("hour") % 12 + half)
+        times = ((hour * 60 + figure("minute")) * 60 + figure("second")) * SECOND
+        times += _whole(pc.ascii_rpad(part("fraction"), 9, "0").cast(pa.int64()))
+        zones, which = distinct(part("zone"))
+        offsets = [self._offset(zone) for zone in zones]
+        local = np.array([offset is None for offset in offsets])[which]
+        times -= np.array([offset or 0 for offset in offsets])[which]
+        dates, which = distinct(part("date"))
+        codes = np.array([self._code(written) for written in dates])[which]
+        times[(codes < 0) | (hour > 24)] = EARLIEST
+        self._counted &= bool((codes < 0).all())
+        if (rows := counts.to_numpy(zero_copy_only=False)).any():
+            times[rows], codes[rows], local[rows] = _from_counts(text.filter(counts)), 0, False
+        return times, codes, local
+
+    def _code(self, written: str) -> int:
+        if written not in self._dates and any(_day(written, order) is not None for order in ORDERS):
+            self._dates[written] = len(self._dates)
+        return self._dates.get(written, -1)
+
+    def _offset(self, zone: str) -> int | None:
+        if found := OFFSET.fullmatch(zone):
+            sign, hours, minutes = found.groups("0")
+            return (int(hours) * 60 + int(minutes)) * (-60 if sign == "-" else 60) * SECOND
+        if zone and not (zone.isalpha() and self.reading.timezone):
+            raise InputError(f"a time ends in {zone[:20]!r}: if that is its zone, name it with --timezone")
+        return None
+
+    def _with_dates(self, clock: np.ndarray, codes: np.ndarray) -> np.ndarray:
+        written, given = list(self._dates), self.reading.date_order
+        days = {order: [_day(text, order) for text in written] for order in ([given] if given else ORDERS)}
+        possible = {order: np.array(found) * DAY for order, found in days.items() if None not in found}
+        if not possible:
+            order = min(days, key=lambda order: days[order].count(None))
+            raise InputError(
+                f"{written[days[order].index(None)]!r} is not a date when read {order}, as others are"
+            )
+        readings = {order: clock + found[codes] for order, found in possible.items()}
+        first, *others = readings.values()
+        if all(np.array_equal(first, other) for other in others):
+            return first
+        seamless = [times for times in readings.values() if _runs_through_midnight(times)]
+        if seamless and all(np.array_equal(seamless[0], other) for other in seamless):
+            return seamless[0]
+        rivals = zip(written, days["day-first"], days["month-first"], strict=True)
+        doubtful = [text for text, one, other in rivals if one != other]
+        # Dates with dots put the day first wherever they are used.
+        if "day-first" in possible and "month-first" in possible and doubtful and "." not in doubtful[0]:
+            raise InputError(
+                f"{doubtful[0]!r} may have the day or the month first: give --date-order day-first or month-first"
+            )
+        return first
+
+
+def _as_timestamps(column: pa.Array) -> pa.Array:
+    """ISO 8601 in one form needs no more than this."""
+    if pa.types.is_timestamp(column.type):
+        return column.cast(pa.timestamp("ns", column.type.tz))
+    for zone in ("UTC", None) if column.type == pa.binary() else ():
+        try:
+            column[:1].view(pa.string()).cast(pa.timestamp("ns", zone))  # Failing is slow, so fail early.
+            return column.view(pa.string()).cast(pa.timestamp("ns", zone))
+        except pa.ArrowInvalid:
+            pass
+    return column
+
+
+def _trimmed(column: pa.Array) -> pa.Array:
+    try:
+        text = column.cast(pa.string())
+    except pa.ArrowInvalid:
+        texts, codes = distinct(column)
+        text = pa.array(texts).take(codes)
+    return pc.utf8_trim(pc.replace_substring_regex(text, "[\u00a0\u202f]", " "), " \t'\"=\x1a\ufeff\u200b")
+
+
+def _whole(column: pa.Array, absent: int = 0) -> np.ndarray:
+    return np.from_dlpack(column.fill_null(absent) if column.null_count else column)
+
+
+def _from_counts(text: pa.Array) -> np.ndarray:
+    counts = np.from_dlpack(pc.replace_substring(text, ",", ".").cast(pa.float64()))
+    unit = epoch_unit(float(np.median(counts)))
+    plausible = counts < LATEST / unit
+    if plausible.all() and pc.all(pc.ascii_is_decimal(text)).as_py():
+        return _whole(text.cast(pa.int64())) * unit
+    grain = (
+        1000 if np.median(counts) > SPREADSHEET_DAYS[1] else 1
+    )  # A float holds today's microseconds, just.
+    rounded = np.round(np.where(plausible, counts, 0) * (unit / grain)).astype(np.int64)
+    return np.where(plausible, rounded * grain, EARLIEST)
+
+
+def _are_spreadsheet_days(times: np.ndarray) -> bool:
+    low, high = (days * SECOND for days in SPREADSHEET_DAYS)
+    return bool(low < times.min() and times.max() < high and (times % 10**6).any())
+
+
+def _day(written: str, order: str) -> int | None:
+    """Days since 1970. The order matters only where the date leaves it open."""
+    if len(written) > 40:
+        return None
+    figures = re.findall(r"\d+", written)
+    if len(figures) == 1 and len(figures[0]) == 8:
+        figures = [figures[0][:4], figures[0][4:6], figures[0][6:]]
+    words = re.findall(r"[^\W\d]+", written.lower())
+    named = [
+        n for word in words for n, names in enumerate(MONTHS, 1) if word.startswith(tuple(names.split()))
+    ]
+    if named and len(figures) == 2:
+        figures, order = [figures[0], str(named[-1]), figures[1]], "day-first"
+    if len(figures) != 3:
+        return None
+    year, month, day = (figures[place] for place in ORDERS["year-first" if len(figures[0]) == 4 else order])
+    try:
+        century = 0 if len(year) != 2 else 2000 if int(year) < 70 else 1900
+        days = (date(int(year) + century, int(month), int(day)) - date(1970, 1, 1)).days
+    except (ValueError, OverflowError):
+        return None
+    return days if EARLIEST < days * DAY < LATEST else None
+
+
+def _runs_through_midnight(times: np.ndarray) -> bool:
+    """Under the wrong order, each midnight is a leap of a month or a year."""
+    times = np.unique(times)
+    steps, midnights = np.diff(times), np.diff(times // DAY) > 0
+    if not midnights.any() or np.median(steps) >= DAY:
+        return False
+    return bool((steps[midnights] <= GAP_PERIODS * np.median(steps)).any())

@@ -1,0 +1,92 @@
+"""Local times as UTC, across the changes of the clock."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from monitor.core import spelling
+from monitor.core.errors import InputError
+from monitor.core.times import SECOND, rfc3339
+
+HOUR = 3600 * SECOND
+# Between them, these have nearly every change of the clock that is in use.
+CHANGING_ZONES = ["Europe/Berlin", "Europe/London", "Europe/Helsinki", "America/New_York", "America/Santiago", "Australia/Sydney", "Pacific/Auckland"]
+
+
+def to_utc(times: np.ndarray, zone: str | None, series: np.ndarray | None = None) -> np.ndarray:
+    """`times` are in the file's order. In a long table, `series` tells its tags apart."""
+    if zone is None:
+        _refuse_clock_change(times, series)
+        return times
+    first, second = _readings(times, spelling.zone(zone).key)
+    if (skipped := second - first == 1).any():
+        raise InputError(f"{_shown(times[skipped][0])} did not exist in {zone}: is --timezone right?")
+    repeated = np.flatnonzero(first != second)
+    for rows in _groups(repeated, times[repeated] // (24 * HOUR)):
+        again = rows[_second_pass(times, rows, series)]
+        first[again] = second[again]
+    return first
+
+
+def _readings(times: np.ndarray, zone: str) -> tuple[np.ndarray, np.ndarray]:
+    """The earliest and latest that each may mean. Those of a skipped time are a nanosecond apart."""
+    local = pa.Array.from_buffers(pa.timestamp("ns"), len(times), [None, pa.py_buffer(times.copy())])
+    first, second = (
+        np.from_dlpack(pc.assume_timezone(local, zone, ambiguous=way, nonexistent=way).view(pa.int64()))
+        for way in ("earliest", "latest")
+    )
+    return first.copy(), second
+
+
+def _groups(rows: np.ndarray, keys: np.ndarray) -> list[np.ndarray]:
+    order = np.argsort(keys, kind="stable")
+    return np.split(rows[order], np.flatnonzero(np.diff(keys[order])) + 1) if len(rows) else []
+
+
+def _second_pass(times: np.ndarray, rows: np.ndarray, series: np.ndarray | None) -> np.ndarray:
+    """Which of these rows, all in one hour, come after the clock went back."""
+    again = np.zeros(len(rows), bool)
+    steps = np.diff(times[max(rows[0] - 1000, 0) : rows[0] + 1000])
+    newest_first = (steps < 0).sum() > (steps > 0).sum()
+    places = np.arange(len(rows))[:: -1 if newest_first else 1]
+    for own in [places] if series is None else _groups(places, series[rows[places]]):
+        clock = times[rows[own]]
+        back = np.diff(clock, prepend=clock[0]) < 0
+        # An export that was sorted by local time holds the two passes in pairs.
+        again[own] = back.cumsum() > 0 if back.any() else np.diff(clock, prepend=clock[0] - 1) == 0
+    return again
+
+
+def _refuse_clock_change(times: np.ndarray, series: np.ndarray | None) -> None:
+    if not len(times):
+        return
+    hours = np.arange(times.min() // HOUR, times.max() // HOUR + 1)
+    hours = hours[(hours - 71) % 168 < 5] * HOUR  # Clocks change on Saturday night.
+    ordered = np.sort(times, kind="stable")
+    for zone in CHANGING_ZONES if len(hours) else ():
+        first, second = _readings(hours, zone)
+        for hour, width in zip(hours[first != second], (second - first)[first != second], strict=True):
+            edges = np.searchsorted(ordered, hour + HOUR * np.arange(-1, 3))
+            before, during, after = np.diff(edges)
+            if width == 1:
+                changed = before and after and not during and _is_an_hour_missing(ordered, edges[1])
+            else:
+                rows = (
+                    np.flatnonzero(times // HOUR == hour // HOUR) if during > 1.4 * max(before, after) else []
+                )
+                changed = len(rows) and 4 * _second_pass(times, np.array(rows), series).sum() >= during
+            if changed:
+                raise InputError(
+                    f"its times {'skip' if width == 1 else 'repeat'} the hour from {_shown(hour)}, as a local clock "
+                    f"does when it changes: give its time zone, such as --timezone {zone} (or --timezone UTC)"
+                )
+
+
+def _is_an_hour_missing(ordered: np.ndarray, resumed: int) -> bool:
+    nearby = np.diff(ordered[max(resumed - 500, 0) : resumed + 500])
+    usual = np.median(nearby[nearby > 0])
+    return bool(usual <= HOUR and ordered[resumed] - ordered[resumed - 1] <= HOUR + 3 * usual)
+
+
+def _shown(time: int) -> str:
+    return rfc3339(time)[:16].replace("T", " ")
