@@ -1,0 +1,26 @@
+import logging
+import os
+
+import click
+
+from monitor.cli._daemon import config_options
+from monitor.live.flags import Flags
+
+
+@click.command()
+@config_options
+def run(flags: Flags) -> None:
+    """Watch live feeds: publish alarms, and serve the page and the metrics.
+
+    SIGHUP reloads the configuration and the models. SIGTERM stops it.
+    """
+    # Batches are small, so more threads only spin. This is read when NumPy is first imported.
+    os.environ.update(dict.fromkeys(("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS"), "1"))
+    from monitor.live.daemon import Daemon
+    from monitor.live.plan import prepare
+    from monitor.live.web import Server
+
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+    daemon = Daemon(flags, prepare(flags))
+    Server(daemon).start()
+    daemon.run()

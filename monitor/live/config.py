@@ -1,0 +1,163 @@
+"""The daemon's configuration: a strict TOML file, which flags override."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec.structs import replace
+
+from monitor.core.errors import InputError
+from monitor.live.broker import Broker
+from monitor.live.feeds import FeedConfig
+from monitor.live.flags import Flags as Flags
+
+MAX_BYTES = 2**24
+PARTITION = "{partition}"
+
+Priority = Literal["low", "medium", "high", "critical"]
+Seconds = Annotated[float, msgspec.Meta(ge=0, le=1e9)]
+Days = Annotated[float, msgspec.Meta(gt=0, le=10_000)]
+Count = Annotated[int, msgspec.Meta(gt=0, le=10**9)]
+
+
+class Strict(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    pass
+
+
+class ModelConfig(Strict, frozen=True):
+    path: Path
+    feeds: Annotated[tuple[FeedConfig, ...], msgspec.Meta(min_length=1)]
+    name: Annotated[str, msgspec.Meta(min_length=1)] = "default"
+    on_delay: Seconds = 0
+    off_delay: Seconds = 0
+    priority: Priority = "medium"
+    priorities: dict[str, Priority] = {}  # by diagnosis
+    silence: Seconds | None = None  # after which an asset is blind
+    expire_days: Days = 7
+    reorder: Seconds = 0  # how long to wait for samples that a broker delivers out of order
+
+
+class Webhook(Strict, frozen=True):
+    name: str = "webhook"
+    url: str | None = None
+    url_file: Path | None = None  # for an address that is itself a secret
+    token_file: Path | None = None
+    min_priority: Priority = "low"
+
+
+class Retention(Strict, frozen=True):
+    days: Days = 30
+    megabytes: Count = 2000
+    journal_days: Days = 400
+    journal_entries: Count = 200_000
+
+
+class Config(Strict, frozen=True):
+    models: Annotated[tuple[ModelConfig, ...], msgspec.Meta(min_length=1)]
+    broker: Broker = Broker()
+    listen: str = "127.0.0.1:9720"
+    state: Path = Path("faultwatch-state")
+    token_file: Path | None = None
+    events_topic: str = "faultwatch/{asset}/events"
+    labels_topic: str = "faultwatch/{asset}/labels"
+    asset_series: Annotated[int, msgspec.Meta(ge=0)] = (
+        250  # how many assets of a model have their own metrics
+    )
+    webhooks: tuple[Webhook, ...] = ()
+    retention: Retention = Retention()
+    worker: Annotated[str, msgspec.Meta(pattern=r"^\d{1,4}/\d{1,4}$")] = "0/1"
+
+    @property
+    def partitions(self) -> list[str]:
+        """This worker's partitions, each a session of its own. Without any there is one session."""
+        index, count = map(int, self.worker.split("/"))
+        return [str(number) for number in range(index, self.broker.partitions, count)] or [""]
+
+    def feeds_of(self, model: ModelConfig, *partitions: str) -> tuple[FeedConfig, ...]:
+        """A model's feeds on these partitions, or on all that the worker has."""
+        return tuple(
+            replace(feed, topic=feed.topic.replace(PARTITION, partition))
+            for partition in partitions or self.partitions
+            for feed in model.feeds
+        )
+
+
+def load_config(flags: Flags) -> Config:
+    """Paths in the file are relative to it."""
+    if not flags.config and not (flags.model and flags.topic):
+        raise InputError("give --config FILE, or --model MODEL with --topic PATTERN")
+    try:
+        document = _read(flags.config) if flags.config else {}
+        _override(document, flags)
+        folder = flags.config.parent if flags.config else Path()
+        config = msgspec.convert(document, Config, dec_hook=lambda _, name: _path(folder, name))
+        _check(config)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{flags.config}: {error}" if flags.config else str(error)) from error
+    return config
+
+
+def _read(path: Path) -> dict[str, Any]:
+    if path.stat().st_size > MAX_BYTES:
+        raise ValueError(f"a configuration may be {MAX_BYTES >> 20} MB at most")
+    try:
+        return tomllib.loads(path.read_text("utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise ValueError("it is not UTF-8 text: save it as UTF-8") from error
+
+
+def _path(folder: Path, name: str) -> Path:
+    if not isinstance(name, str) or "\0" in name:
+        raise TypeError("Expected a path")
+    return folder / Path(name).expanduser()
+
+
+def _override(document: dict[str, Any], flags: Flags) -> None:
+    table = dict[str, Any]
+    document |= _given(listen=flags.listen, state=flags.state, worker=flags.worker)
+    if flags.broker:
+        document["broker"] = msgspec.convert(document.get("broker", {}), table) | {"url": flags.broker}
+    if flags.model or flags.topic or flags.format:
+        model, *others = msgspec.convert(document.get("models") or [{}], list[table])
+        feeds = msgspec.convert(model.get("feeds") or [{}], list[table])
+        if others:
+            raise ValueError("it has several models, so --model, --topic and --format are ambiguous")
+        feeds = [feeds[0] | {"topic": topic} for topic in flags.topic] or feeds
+        model["feeds"] = [feed | _given(format=flags.format) for feed in feeds]
+        document["models"] = [model | _given(path=flags.model)]
+
+
+def _given(**values: str | Path | None) -> dict[str, str]:
+    texts = {name: value.absolute() if isinstance(value, Path) else value for name, value in values.items()}
+    return {name: str(text) for name, text in texts.items() if text is not None}
+
+
+def _check(config: Config) -> None:
+    _unique("model name", [model.name for model in config.models])
+    _unique("webhook name", [webhook.name for webhook in config.webhooks])
+    index, count = map(int, config.worker.split("/"))
+    if not index < count <= max(config.broker.partitions, 1):
+        raise ValueError("a worker is INDEX/COUNT, from 0, and there are no more than broker.partitions")
+    if not config.broker.urls:
+        raise ValueError("broker.url is empty")
+    for topic in (config.events_topic, config.labels_topic):
+        if topic.split("/").count("{asset}") != 1 or "+" in topic or "#" in topic:
+            raise ValueError(f"{topic!r} needs {{asset}} as one of its levels, and no wildcard")
+    for model in config.models:
+        _unique(f"topic of {model.name}", [feed.topic for feed in model.feeds])
+        for feed in model.feeds:
+            if feed.topic.startswith(("$share/", "$queue/")):
+                raise ValueError(
+                    f"{feed.topic!r} is a shared subscription, which would split an asset's samples between "
+                    "workers and break its windows. Partition by asset instead: see docs/scaling.md"
+                )
+            if (PARTITION in feed.topic) != bool(config.broker.partitions):
+                raise ValueError(
+                    f"{PARTITION} goes in every topic when broker.partitions is set, else in none"
+                )
+
+
+def _unique(what: str, names: list[str]) -> None:
+    if repeated := [name for name in set(names) if names.count(name) > 1]:
+        raise ValueError(f"each {what} must differ, and {repeated[0]!r} is repeated")

@@ -1,0 +1,104 @@
+"""The log of all that came in since the last checkpoint.
+
+A message is acknowledged once it is here, so the broker's small window of unacknowledged messages never limits a
+batch. The log also marks when each batch was decided. Feeds and the engine are deterministic, so replaying it
+after a crash rebuilds the same state and the same events. It is a plain file because that costs a fifth of the
+CPU of a table, and its contents live for seconds.
+"""
+
+import os
+import struct
+from collections import deque
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from monitor.live.feed import Message
+
+LENGTH = struct.Struct("<I")
+PREVIOUS = "inbox-previous"
+REMEMBERED = 8192  # how many of the latest messages are recognised when the broker sends them again
+
+
+class Delivery(msgspec.Struct, array_like=True, tag=0):
+    messages: list[Message]
+    packet_ids: list[int]
+
+
+class Step(msgspec.Struct, array_like=True, tag=1):
+    """The deliveries before it were decided at this time."""
+
+    now: int
+    caught_up: bool
+
+
+Record = Delivery | Step
+
+
+def fingerprint(message: Message, packet_id: int) -> int:
+    return hash((packet_id, message.topic, message.payload))
+
+
+class Inbox:
+    def __init__(self, folder: Path, generation: int) -> None:
+        self.folder, self.generation = folder, generation
+        self.size = 0
+        self._has_messages = self._unsynced = False
+        self._buffer, self._encoder = bytearray(), msgspec.msgpack.Encoder()
+
+    def replay(self) -> Iterator[Record]:
+        """Read the log before writing to it. A last record that was cut short was never acknowledged."""
+        if (left := self._path(self.generation - 1)).exists():  # by a crash just after its checkpoint
+            left.replace(self.folder / PREVIOUS)
+        for record, end in self._read(self._path(self.generation)):
+            self.size = end
+            self._has_messages |= isinstance(record, Delivery)
+            yield record
+        with self._path(self.generation).open("ab") as file:
+            file.truncate(self.size)
+
+    def append(self, record: Record) -> int:
+        self._encoder.encode_into(record, self._buffer, LENGTH.size)
+        LENGTH.pack_into(self._buffer, 0, len(self._buffer) - LENGTH.size)
+        with self._path(self.generation).open("ab") as file:
+            self.size += file.write(self._buffer)
+        if isinstance(record, Delivery):
+            self._has_messages = self._unsynced = True
+        return len(self._buffer)
+
+    def advance(self) -> None:
+        """Start a new log, now that a checkpoint holds this one. The latest messages stay, to be recognised."""
+        current = self._path(self.generation)
+        if self._has_messages:
+            (self.folder / PREVIOUS).unlink(missing_ok=True)  # Renaming over it would force a write to disk.
+            current.rename(self.folder / PREVIOUS)
+        current.unlink(missing_ok=True)
+        self.generation, self.size, self._has_messages = self.generation + 1, 0, False
+
+    def sync(self) -> None:
+        """Bound what a power cut can lose. Any thread may call it. A failing disk shows at the next write."""
+        if self._unsynced:
+            self._unsynced = False
+            with suppress(OSError), self._path(self.generation).open("rb") as file:
+                os.fsync(file.fileno())
+
+    def fingerprints(self) -> set[int]:
+        latest: deque[int] = deque(maxlen=REMEMBERED)
+        for path in (self.folder / PREVIOUS, self._path(self.generation)):
+            for record, _ in self._read(path):
+                if isinstance(record, Delivery):
+                    latest.extend(map(fingerprint, record.messages, record.packet_ids))
+        return set(latest)
+
+    def _path(self, generation: int) -> Path:
+        return self.folder / f"inbox-{generation}"
+
+    def _read(self, path: Path) -> Iterator[tuple[Record, int]]:
+        decoder = msgspec.msgpack.Decoder(Record)
+        ends = (FileNotFoundError, struct.error, msgspec.DecodeError)
+        with suppress(*ends), path.open("rb") as file:
+            while True:
+                (length,) = LENGTH.unpack(file.read(LENGTH.size))
+                yield decoder.decode(file.read(length)), file.tell()

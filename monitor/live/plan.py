@@ -1,0 +1,82 @@
+"""A configuration made ready to run. All that can be wrong with it is found here, before anything changes."""
+
+import hashlib
+import ipaddress
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from msgspec.structs import replace
+
+from monitor.core.errors import InputError
+from monitor.core.model import Model
+from monitor.data.model_file import load_model
+from monitor.live.broker import new_client, secret
+from monitor.live.config import Config, Flags, ModelConfig, load_config
+from monitor.live.feeds import open_feed
+from monitor.live.webhooks import Target, target_of
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """A model, with its feeds on this worker."""
+
+    config: ModelConfig
+    model: Model
+    digest: str
+    content: bytes = b""  # of its file
+
+
+@dataclass(frozen=True)
+class Plan:
+    config: Config
+    assignments: list[Assignment]
+    sessions: dict[str, set[str]]  # each partition's topic filters
+    webhooks: list[Target]
+    listen: tuple[str, int]
+    token: str | None
+
+
+def prepare(flags: Flags) -> Plan:
+    config = load_config(flags)
+    for url in config.broker.urls:
+        new_client(config.broker, url)
+    assignments = [_assign(config, entry) for entry in config.models]
+    sessions = {
+        partition: {
+            subscription
+            for entry, assignment in zip(config.models, assignments, strict=True)
+            for feed in config.feeds_of(entry, partition)
+            for subscription in open_feed(feed, assignment.model).subscriptions
+        }
+        for partition in config.partitions
+    }
+    webhooks = [target_of(webhook) for webhook in config.webhooks]
+    token = secret("FAULTWATCH_TOKEN", config.token_file)
+    return Plan(config, assignments, sessions, webhooks, _listen_address(config.listen), token)
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
+def _assign(config: Config, entry: ModelConfig) -> Assignment:
+    model, content = load_model(entry.path), entry.path.read_bytes()
+    if strangers := set(entry.priorities) - set(model.names):
+        raise InputError(
+            f"priorities names {min(strangers)!r}, but {entry.path} knows {', '.join(model.names)}"
+        )
+    entry = replace(entry, feeds=config.feeds_of(entry))
+    return Assignment(entry, model, hashlib.sha256(content).hexdigest()[:16], content)
+
+
+def _listen_address(text: str) -> tuple[str, int]:
+    try:
+        parts = urlsplit(f"//{text}")
+        if parts.port is not None:
+            return parts.hostname or "127.0.0.1", parts.port
+    except ValueError:
+        pass
+    raise InputError(f"cannot listen on {text!r}: give HOST:PORT, such as 127.0.0.1:9720")

@@ -1,0 +1,155 @@
+"""Messages from the broker into the fleet, and events from its outbox back to the broker."""
+
+import select
+import time
+
+from paho.mqtt.client import MQTTMessage
+
+from monitor.core.times import SECOND
+from monitor.live.feed import Message
+from monitor.live.fleet import Fleet
+from monitor.live.inbox import Delivery, fingerprint
+from monitor.live.journal import MQTT
+from monitor.live.link import Connection, Link
+from monitor.live.routes import events_topic, filter_of
+
+EVENTS_IN_FLIGHT = 100
+FILTERS_REMEMBERED = 2000
+USUAL_WINDOW = 20  # unacknowledged messages that Mosquitto allows by default
+LONGEST_NAP = 0.016
+RETAINED_WAIT = SECOND
+
+
+class Transport:
+    def __init__(self, fleet: Fleet) -> None:
+        self.fleet = fleet
+        self.links: dict[str, Link] = {}
+        self._former_connections = 0
+        self.dry = True  # nothing was left to read
+        self.nap = LONGEST_NAP  # how long messages may gather before the next reading
+        self._window = 1
+        self._retained: dict[str, Message] = {}
+        self._heard_at = 0
+
+    @property
+    def problem(self) -> str | None:
+        problems = [link.problem for link in list(self.links.values())] or ["not connected to the broker"]
+        return next(filter(None, problems), None)
+
+    @property
+    def connections(self) -> int:
+        return self._former_connections + sum(link.connections for link in list(self.links.values()))
+
+    def open(self) -> None:
+        """Bring the sessions in line with the fleet's plan. One that is unchanged stays connected."""
+        fleet, config = self.fleet, self.fleet.plan.config
+        name = config.broker.client_id or ("faultwatch" if config.broker.partitions else fleet.session)
+        sessions = {
+            f"{name}-{partition}" if partition else name: {filter_of(config.labels_topic, partition): False}
+            | dict.fromkeys(sorted(filters), True)
+            for partition, filters in fleet.plan.sessions.items()
+        }
+        with fleet.changing(time.time_ns()):
+            known = fleet.store.get("filters", dict[str, list[str]], {})
+            for session, filters in sessions.items():
+                known[session] = list(dict.fromkeys([*filters, *known.get(session, [])]))[:FILTERS_REMEMBERED]
+            fleet.store.put("filters", known)
+        self.close(keep={session for session in sessions if self._serves(session)})
+        for session, filters in sessions.items():
+            link = self.links.setdefault(session, Link(config.broker, session))
+            link.subscribe(filters, [each for each in known[session] if each not in filters])
+            if not link.keeper.ident:
+                link.keeper.start()
+
+    def close(self, keep: frozenset[str] | set[str] = frozenset()) -> None:
+        for session in self.links.keys() - keep:
+            link = self.links.pop(session)
+            link.close()
+            self._former_connections += link.connections
+
+    def wait(self, seconds: float) -> None:
+        if self.dry:
+            poll = select.poll()
+            for link in self.links.values():
+                if (descriptor := link.fileno()) is not None:
+                    poll.register(descriptor, select.POLLIN)
+            poll.poll(1000 * (min(seconds, 0.02) if self._connecting() else seconds))
+
+    def receive(self) -> int:
+        """Store and acknowledge what has come. Returns the number of messages."""
+        self.dry, counts = True, [0]
+        for link in self.links.values():
+            self.dry &= link.read()
+            connection, packets = link.take()
+            if connection and packets:
+                self._store(packets, connection)
+                counts.append(len(packets))
+                with link.lock:
+                    for packet in packets:
+                        connection.client.ack(packet.mid, packet.qos)
+            link.write()
+        if self._retained and time.time_ns() - self._heard_at > RETAINED_WAIT:
+            messages, self._retained = list(self._retained.values()), {}
+            self.fleet.receive(Delivery(messages, [0] * len(messages)))
+        self._pace(max(counts))
+        return sum(counts)
+
+    def send(self) -> bool:
+        """Publish from the outbox. Returns whether any event is still on its way."""
+        fleet, link = self.fleet, next(iter(self.links.values()))
+        with fleet.lock, link.lock:
+            if link.problem or not (connection := link.connection):
+                return False
+            if connection.confirmed:
+                fleet.delivered(MQTT, connection.confirmed)
+                connection.confirmed = []
+            room = EVENTS_IN_FLIGHT - len(connection.published)
+            for number, asset, entry in fleet.journal.pending(MQTT, connection.last_published, room):
+                mid = connection.client.publish(events_topic(fleet.plan.config, asset), entry, qos=1).mid
+                connection.published[mid] = connection.last_published = number
+            for watch in fleet.watches.values():
+                while watch.replies:
+                    connection.client.publish(*watch.replies.pop(0))
+            link.write()
+            return bool(connection.published)
+
+    def _serves(self, session: str) -> bool:
+        return session in self.links and self.links[session].broker == self.fleet.plan.config.broker
+
+    def _connecting(self) -> bool:
+        return any(not link.connections and time.monotonic() < link.made + 2 for link in self.links.values())
+
+    def _store(self, packets: list[MQTTMessage], connection: Connection) -> None:
+        now = time.time_ns()
+        messages, packet_ids = [], []
+        for packet in packets:
+            try:
+                message = Message(packet.topic, bytes(packet.payload), now, packet.retain)
+            except UnicodeDecodeError:
+                message = Message("", bytes(packet.payload), now)
+            if packet.dup and fingerprint(message, packet.mid) in self._stored(connection):
+                continue
+            if packet.retain and connection.resumed:
+                # It could overtake older messages that the session has queued, and make them all late.
+                self._retained[message.topic] = message
+                continue
+            if self._retained:
+                self._retained.pop(message.topic, None)
+            messages.append(message)
+            packet_ids.append(packet.mid)
+        self._heard_at = now
+        if messages:
+            self.fleet.receive(Delivery(messages, packet_ids))
+
+    def _stored(self, connection: Connection) -> set[int]:
+        if connection.stored is None:
+            connection.stored = self.fleet.inbox.fingerprints()
+        return connection.stored
+
+    def _pace(self, count: int) -> None:
+        """Lingering makes batches, which are cheap, but holds the stream back if the broker's window fills."""
+        if count >= self._window or count == USUAL_WINDOW or not self.dry:
+            self.nap /= 2
+        else:
+            self.nap = min(1.1 * self.nap + 1e-5, LONGEST_NAP)
+        self._window = max(self._window, count)
