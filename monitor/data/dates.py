@@ -21,7 +21,10 @@ WRITTEN = (
 COMPACT = r"^((?:19|20)\d{6})T?(\d\d)(\d\d)(\d\d)($|\D)"
 COUNT = r"^\d{1,19}([.,]\d+)?([eE]\+?\d+)?$"
 OFFSET = re.compile(r"(?:z|utc|gmt)|(?:utc|gmt)? ?([-+])([01]?\d):?([0-5]\d)?(?: \w+)?", re.IGNORECASE)
-MONTHS = ["jan ene", "feb fév", "mar mär mrz", "apr avr abr", "may mai", "jun juin", "jul juil", "aug aoû ago", "sep", "oct okt", "nov", "dec dez déc dic"]
+MONTHS = (  # how their names start, in English, German, French and Spanish
+    *("jan ene", "feb fév", "mar mär mrz", "apr avr abr", "may mai", "jun juin", "jul juil", "aug aoû ago"),
+    *("sep", "oct okt", "nov", "dec dez déc dic"),
+)
 ORDERS = {
     "day-first": (2, 1, 0),
     "month-first": (2, 0, 1),

@@ -139,13 +139,13 @@ def _count_timeless(batch: list[pa.Array], columns: Columns) -> int:
     return count
 
 
-def _labels(codes: Codes, column: str) -> np.ndarray:
+def _labels(codes: Codes, column: str) -> np.ndarray | None:
     if too_long := [text for text in codes.texts if len(text) > MAX_LABEL]:
         raise InputError(f"the label {too_long[0][:40]!r}... has over {MAX_LABEL} characters")
     labels = [spelling.label(text) for text in codes.texts]
     if channel_key(column) == "anomaly":  # a flag, so its fault has no other name
         labels = ["anomaly" if spelling.number(label) == 1 else label for label in labels]
-    return codes.spread(np.array(labels, object))
+    return codes.spread(np.array(labels, object)) if any(labels) else None
 
 
 def _tags(codes: Codes, reading: Reading) -> tuple[list[str], np.ndarray]:

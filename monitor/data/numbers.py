@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
@@ -21,13 +22,14 @@ WRITTEN_WITH = {  # each decimal mark, with the other between thousands
     )
     for mark, other in (".,", ",.")
 }
-ORNAMENTS = str.maketrans({"−": "-", "–": "-"} | dict.fromkeys("'’ \u00a0\u202f\u2009\t%"))
+ORNAMENTS = str.maketrans({"−": "-", "–": "-"} | dict.fromkeys("'’ \t%"))
+NEGATIVE = re.compile(r"^(?:\(([\d.,]+)\)|([\d.,]+)-)$")
 MAX_WORDS = 1000  # that are told apart in the count
 
 
 def marks(cell: str) -> list[str]:
     """The decimal marks under which this is a number."""
-    cell = cell.translate(ORNAMENTS)
+    cell = _bare(cell)
     return [mark for mark, form in WRITTEN_WITH.items() if form.fullmatch(cell) and cell.strip("+-.,eE")]
 
 
@@ -52,10 +54,7 @@ class Numbers:
         self.words: Counter[str] = Counter()
 
     def read(self, column: pa.Array, name: str) -> np.ndarray:
-        if pa.types.is_binary(column.type):
-            values = self._from_text(column, name)
-        else:
-            values = _floats(column)
+        values = self._from_text(column, name) if pa.types.is_binary(column.type) else _floats(column)
         for sentinel in (math.inf, -math.inf, *self.sentinels):
             if (found := values == sentinel).any():
                 self.words[f"{sentinel:g}"] += int(found.sum())
@@ -80,7 +79,7 @@ class Numbers:
         return values
 
     def _cell(self, text: str, count: int, name: str) -> float:
-        possible, bare = marks(text), text.translate(ORNAMENTS)
+        possible, bare = marks(text), _bare(text)
         if len(possible) == 2 and not self.decimal and AMBIGUOUS.fullmatch(bare):
             raise InputError(
                 f"{text!r} in column {name!r} may have a decimal mark or a thousands separator: "
@@ -93,6 +92,14 @@ class Numbers:
         if math.isnan(value) and text:
             self.words[text[:40] if text[:40] in self.words or len(self.words) < MAX_WORDS else "…"] += count
         return value
+
+
+def _bare(cell: str) -> str:
+    """
+    >>> _bare("1 234,5 %"), _bare("(1.5)"), _bare("1.5-")
+    ('1234,5', '-1.5', '-1.5')
+    """
+    return NEGATIVE.sub(r"-\1\2", unicodedata.normalize("NFKC", cell).translate(ORNAMENTS))
 
 
 def _floats(column: pa.Array) -> np.ndarray:

@@ -10,7 +10,15 @@ from monitor.core.times import SECOND, rfc3339
 
 HOUR = 3600 * SECOND
 # Between them, these have nearly every change of the clock that is in use.
-CHANGING_ZONES = ["Europe/Berlin", "Europe/London", "Europe/Helsinki", "America/New_York", "America/Santiago", "Australia/Sydney", "Pacific/Auckland"]
+CHANGING_ZONES = [
+    "Europe/Berlin",
+    "Europe/London",
+    "Europe/Helsinki",
+    "America/New_York",
+    "America/Santiago",
+    "Australia/Sydney",
+    "Pacific/Auckland",
+]
 
 
 def to_utc(times: np.ndarray, zone: str | None, series: np.ndarray | None = None) -> np.ndarray:

@@ -51,6 +51,9 @@ class Channels:
         self._columns[tag] = next((self._by_key[key] for key in keys if key in self._by_key), UNEXPECTED)
         return self._columns[tag]
 
+    def is_unexpected(self, tag: str) -> bool:
+        return self.column(tag) == UNEXPECTED
+
     def cells(self, tags: dict[str, Any]) -> tuple[Cells, str | None]:
         """The values by column, and the label if there is one."""
         columns = list(map(self._columns.get, tags))

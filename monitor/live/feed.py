@@ -64,7 +64,7 @@ class Feed(Protocol):
     def matches(self, topic: str) -> bool: ...
 
     def take(self, messages: list[Message], now: int) -> Samples:
-        """Never raises on a bad message. Called with none when nothing is in transit: rows that waited fall due."""
+        """Never raises on a bad message. With none, nothing is in transit, and rows that waited fall due."""
 
     def changes(self) -> dict[str, bytes | None]:
         """The entries of its state that changed since the last call, to be stored. None deletes one."""

@@ -26,6 +26,7 @@ class FeedConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     timezone: str = "UTC"  # of timestamps that state none
     align: bool | None = None  # None: json is aligned if it turns out to need it, other formats always
     max_ahead: Seconds = 600
+    trust_clock: bool = False  # Take a leap in time at once, for a broker that reorders messages.
     rebirth: bool = False  # Asking a Sparkplug node for a birth writes to the gateway.
     waveform: WaveformConfig = msgspec.field(default_factory=WaveformConfig)
 

@@ -1,7 +1,7 @@
 """Whether a JSON publisher sends whole rows, or tags that need aligning.
 
-Whole rows are scored as they come, just as the rows of a wide table are, and an absent key is a missing value.
-That is assumed until the publisher shows otherwise.
+Whole rows are scored as they come, just as the rows of a wide table are, and an absent key is a missing
+value. That is assumed until the publisher shows otherwise.
 """
 
 import math

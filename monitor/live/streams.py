@@ -19,6 +19,7 @@ class Rules(NamedTuple):
     grid: Grid
     resting: frozenset[int]
     align: bool | None
+    trust_clock: bool
 
 
 class Reading(NamedTuple):
@@ -56,7 +57,7 @@ class Stream(msgspec.Struct, array_like=True, gc=False):
                 return []
         # Time that has really passed explains a step of any length.
         expected = arrived if self.newest == NEVER else self.newest + max(arrived - self.arrived, 0)
-        if time - expected > GAP_PERIODS * period:
+        if time - expected > GAP_PERIODS * period and not rules.trust_clock:
             self.leap = [reading]
             return rows
         return rows + self._take(rules, reading, faults)

@@ -33,7 +33,9 @@ class TagFeed:
         grid = Grid(model.period, spelling.staleness(model.channels, config.stale))
         resting = frozenset(map(model.channels.index, getattr(model, "resting", ())))
         default = None if config.format == "json" and not config.stale else True
-        self._rules = Rules(grid, resting, default if config.align is None else config.align)
+        self._rules = Rules(
+            grid, resting, default if config.align is None else config.align, config.trust_clock
+        )
         self._sentinels = [*config.missing, *model.notes.get("reading", {}).get("missing", ())]
         self._pack = struct.Struct(f"{len(model.channels)}d").pack
         self._whole_rows = _row_decoder(config, model.channels) if not self._rules.align else None

@@ -1,0 +1,53 @@
+import math
+from pathlib import Path
+
+import click
+
+from monitor.cli._daemon import CONFIG_OPTIONS, FOLDER
+
+
+@click.command()
+@click.option(
+    "-o", "--output", type=FOLDER, required=True, help="Gets a table an asset. Tables are added to."
+)
+@click.option("--config", **CONFIG_OPTIONS["config"])
+@click.option("--broker", **CONFIG_OPTIONS["broker"])
+@click.option("--topic", **CONFIG_OPTIONS["topic"])
+@click.option("--format", **CONFIG_OPTIONS["format"])
+@click.option("--seconds", type=click.FloatRange(0), help="How long to record.  [default: until stopped]")
+def record(
+    output: Path,
+    config: Path | None,
+    broker: str | None,
+    topic: tuple[str, ...],
+    format: str | None,
+    seconds: float | None,
+) -> None:
+    """Save a feed as tables to train on.
+
+    A configuration gives the broker, the feeds and their mappings. Its models need not exist yet.
+    """
+    from monitor.live.config import Flags, load_config
+    from monitor.live.listening import listen
+    from monitor.live.recorder import Recorder
+    from monitor.reports.checkup import rejections
+    from monitor.reports.lines import say
+
+    if not (config or topic):
+        raise click.UsageError("give --topic PATTERN or --config FILE")
+    loaded = load_config(Flags(config, None if config else Path("untrained"), broker, topic, format))
+    recorder = Recorder([feed for model in loaded.models for feed in loaded.feeds_of(model)], output)
+    output.mkdir(parents=True, exist_ok=True)
+    listen(
+        loaded.broker,
+        sorted({decoder.pattern.subscription for decoder in recorder.decoders}),
+        math.inf if seconds is None else seconds,
+        recorder.hear,
+        on_ready=lambda: say(f"Recording to {output}. Ctrl-C stops it."),
+    )
+    say(
+        *(f"{recorder.path(asset)}: {count:,} readings" for asset, count in sorted(recorder.readings.items()))
+    )
+    say(*rejections(recorder.rejected))
+    if not recorder.readings:
+        raise click.ClickException("nothing was recorded: check the topic and the format")

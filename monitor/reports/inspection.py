@@ -1,0 +1,85 @@
+"""What was understood of a table, and which of its tags deserve a look."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+
+from monitor.core.run import Run
+from monitor.core.times import GAP_PERIODS, SECOND, rfc3339
+from monitor.data.exports import Table
+
+FROZEN_ROWS, FROZEN_RATIO = 20, 10  # A freeze is this long, and this many times the tag's usual rest.
+TAG_HEADER = ("Tag", "Missing", "Lowest", "Median", "Highest", "Remark")
+
+
+def duration(nanoseconds: float) -> str:
+    """
+    >>> duration(180 * SECOND), duration(SECOND / 4)
+    ('3 min', '0.25 s')
+    """
+    seconds = nanoseconds / SECOND
+    size, unit = next(
+        (pair for pair in ((86_400, "d"), (3600, "h"), (60, "min")) if seconds >= pair[0]), (1, "s")
+    )
+    return f"{seconds / size:.3g} {unit}"
+
+
+def overview(table: Table) -> Iterator[str]:
+    run, steps = table.run, np.diff(table.run.times)
+    yield f"{run.name}: {len(run):,} rows of {len(run.channels)} tags"
+    yield f"  Layout    {table.layout}"
+    yield f"  Period    {rfc3339(run.times[0])} to {rfc3339(run.times[-1])} ({duration(steps.sum())})"
+    if len(steps):
+        period = np.median(steps)
+        regular = np.mean(np.abs(steps - period) <= period / 10)
+        yield f"  Sampling  every {duration(period)}" + (
+            f", in {regular:.1%} of steps" if regular < 1 else ""
+        )
+        gaps = np.flatnonzero(steps > GAP_PERIODS * period)
+        longest = gaps[np.argsort(-steps[gaps], kind="stable")[:3]]
+        shown = ", ".join(f"{duration(steps[gap])} after {rfc3339(run.times[gap])}" for gap in longest)
+        yield f"  Gaps      {len(gaps):,}, the longest {shown}" if len(gaps) else "  Gaps      none"
+    if run.labels is None:
+        yield "  Labels    none, so training takes every row as normal"
+    else:
+        counts = Counter(run.labels).most_common(25)
+        yield "  Labels    " + ", ".join(f"{label or '(none)'} {count:,}" for label, count in counts)
+    yield from (f"  Reading   {remark}" for remark in table.remarks)
+
+
+def tag_rows(run: Run) -> Iterator[list[str]]:
+    originals: dict[bytes, str] = {}
+    for name, column in zip(run.channels, run.values.T, strict=True):
+        present = ~np.isnan(column)
+        values, remarks = column[present] + 0.0, []  # The sum makes -0 into 0.
+        if not len(values):
+            yield [name, "100.0%", "", "", "", "no numbers"]
+            continue
+        low, median, high = np.quantile(values, (0, 0.5, 1))
+        original = originals.setdefault(hashlib.sha1(values.tobytes() + present.tobytes()).digest(), name)
+        if present.mean() < 0.5:
+            remarks.append("mostly missing")
+        if low == high:
+            remarks.append("constant")
+        elif original != name:
+            remarks.append(f"duplicate of {original}")
+        else:
+            remarks += _freeze(run.times[present], values)
+        yield [
+            name,
+            f"{1 - present.mean():.1%}",
+            *(f"{x:.5g}" for x in (low, median, high)),
+            "; ".join(remarks),
+        ]
+
+
+def _freeze(times: np.ndarray, values: np.ndarray) -> list[str]:
+    starts = np.flatnonzero(np.diff(values, prepend=np.nan, append=np.nan) != 0)
+    rests = np.diff(starts)
+    longest = rests.argmax()
+    if rests[longest] < max(FROZEN_ROWS, FROZEN_RATIO * np.quantile(np.delete(rests, longest), 0.9)):
+        return []
+    start, end = times[starts[longest]], times[starts[longest + 1] - 1]
+    return [f"frozen for {duration(end - start)} from {rfc3339(start)}"]
