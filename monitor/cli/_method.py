@@ -18,15 +18,23 @@ OPTIONS: dict[str, tuple[str, Any, str]] = {
 }
 
 
-def method_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Passes `method`: the fields of `Method` that were given as flags."""
+def _options(*fields: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """A decorator that passes `method`: those of these fields of `Method` that were given as flags."""
 
-    @functools.wraps(command)
-    def wrapper(**arguments: Any) -> Any:
-        given = {field: value for field in OPTIONS if (value := arguments.pop(field)) is not None}
-        return command(method=given, **arguments)
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(command)
+        def wrapper(**arguments: Any) -> Any:
+            given = {field: value for field in fields if (value := arguments.pop(field)) is not None}
+            return command(method=given, **arguments)
 
-    decorated: Callable[..., Any] = wrapper
-    for field, (flag, kind, text) in reversed(OPTIONS.items()):
-        decorated = click.option(flag, field, type=kind, help=text)(decorated)
-    return decorated
+        decorated: Callable[..., Any] = wrapper
+        for field in reversed(fields):
+            flag, kind, text = OPTIONS[field]
+            decorated = click.option(flag, field, type=kind, help=text)(decorated)
+        return decorated
+
+    return decorate
+
+
+method_options = _options(*OPTIONS)
+projection_options = _options("dimension", "front", "front_dimension")

@@ -44,8 +44,8 @@ def outliers(values: np.ndarray) -> np.ndarray:
     marked = np.abs(x) > 2 * DEVIATIONS  # A wide upset is of low rank, and would pass for structure.
     blocks = -(-len(x) // BLOCK)
     for first in range(blocks):  # Interleaved, so that each block stands for the whole history.
-        low, sparse = principal_component_pursuit(x[first::blocks])
-        # The sparse part lacks what the low-rank part took of the noise, so its scale is read from its tail.
+        _, sparse = principal_component_pursuit(x[first::blocks])
+        # The low-rank part takes the smaller noise, so the scale is read from the tail.
         noise = np.maximum(np.quantile(np.abs(sparse), 0.8, axis=0) / 1.28, FLOOR)
         marked[first::blocks] |= np.abs(sparse) > DEVIATIONS * noise
     return marked & (marked.mean(axis=0) < MODE_SHARE)

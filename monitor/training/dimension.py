@@ -3,28 +3,36 @@
 import numpy as np
 from scipy.linalg import solve_triangular
 
+DEGREES = 30  # of Student's t
 SHARE = 0.9  # of the spectrum, where there are no classes to tell apart
 TOLERANCE = 0.01  # of accuracy, given up for a smaller and so faster model
 
 
 def accuracy_by_dimension(z: np.ndarray, y: np.ndarray, test_z: np.ndarray, test_y: np.ndarray) -> np.ndarray:
-    """Mean recall of class Gaussians on the first 1, 2, ... components.
+    """Of a Gaussian for each class, shrunk towards the first one's as the default classifier's are."""
+    groups = {label: z[y == label] for label in np.unique(y)}
+    covariances = {label: np.atleast_2d(np.cov(group.T, bias=True)) for label, group in groups.items()}
+    base = covariances[y.min()] + 1e-6 * np.diag(z.var(0) + 1e-12)
+    gaussians = [(label, groups[label].mean(0), 0.7 * covariances[label] + 0.3 * base) for label in groups]
+    return gaussian_accuracy(gaussians, test_z, test_y)
+
+
+def gaussian_accuracy(
+    gaussians: list[tuple[int, np.ndarray, np.ndarray]], z: np.ndarray, y: np.ndarray
+) -> np.ndarray:
+    """Mean recall on the first 1, 2, ... components, given the class, mean and covariance of each Gaussian.
 
     A Cholesky factor's leading block is that of the leading components, so one pass gives every dimension.
     """
-    covariances = {label: np.atleast_2d(np.cov(z[y == label].T, bias=True)) for label in np.unique(y)}
-    base = covariances[y.min()] + 1e-6 * np.diag(z.var(0) + 1e-12)
     dimensions = np.arange(1, z.shape[1] + 1)
-    best, chosen = np.full(test_z.shape, np.inf), np.zeros(test_z.shape, int)
-    for label, covariance in covariances.items():
-        root = np.linalg.cholesky(0.7 * covariance + 0.3 * base)
-        whitened = solve_triangular(root, (test_z - z[y == label].mean(0)).T, lower=True).T
-        costs = (30 + dimensions) * np.log1p((whitened**2).cumsum(1) / 30) + 2 * np.log(
-            root.diagonal()
-        ).cumsum()
+    best, chosen = np.full(z.shape, np.inf), np.zeros(z.shape, int)
+    for label, mean, covariance in gaussians:
+        root = np.linalg.cholesky(covariance)
+        squares = (solve_triangular(root, (z - mean).T, lower=True).T ** 2).cumsum(axis=1)
+        costs = (DEGREES + dimensions) * np.log1p(squares / DEGREES) + 2 * np.log(root.diagonal()).cumsum()
         chosen[costs < best] = label
         best = np.minimum(best, costs)
-    return np.mean([(chosen[test_y == label] == label).mean(0) for label in np.unique(test_y)], axis=0)
+    return np.mean([(chosen[y == label] == label).mean(0) for label in np.unique(y)], axis=0)
 
 
 def enough_for_accuracy(accuracy: np.ndarray) -> int:

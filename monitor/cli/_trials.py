@@ -1,0 +1,59 @@
+"""What `compare` and `tune` have in common."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from monitor.cli._reading import reading_options
+from monitor.cli._runs import FILE, refuse_overwriting, tell
+from monitor.core.errors import InputError
+from monitor.data.reading import Reading
+
+if TYPE_CHECKING:
+    from monitor.reports.comparison import Fit
+    from monitor.training.splits import Rule, Split
+
+report_option = click.option("--report", type=FILE, help="Also write an HTML report.")
+OPTIONS = [
+    click.option(
+        "--split",
+        "rule",
+        type=click.Choice(["auto", "run", "time"]),
+        default="auto",
+        help="Hold out each label's last files, or its latest rows. auto takes files where there are enough.",
+    ),
+    click.option("--far", type=float, help="The share of normal rows that may be alarmed.  [default: 0.01]"),
+    click.option("--settings", "settings_path", type=FILE, help="A TOML file of settings to start from."),
+    report_option,
+    reading_options,
+]
+
+
+def trial_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    for option in reversed(OPTIONS):
+        command = option(command)
+    return command
+
+
+def prepare_output(output: Path | None, *inputs: Path | None) -> None:
+    """Refuse now what would otherwise fail, or do harm, after minutes of work."""
+    if output:
+        if not output.parent.is_dir():
+            raise InputError(f"cannot write {output}: there is no folder {output.parent}")
+        refuse_overwriting(output, *filter(None, inputs))
+
+
+def read_split(
+    data: tuple[Path, ...], test: tuple[Path, ...], rule: "Rule", reading: Reading
+) -> tuple["Split", "Fit"]:
+    """The data, and the function that trains on its kind."""
+    from monitor.data.tables import read_runs
+    from monitor.training.fit import fit_model
+    from monitor.training.splits import Split, split
+
+    runs = read_runs(data, reading, tell=tell)
+    if test:
+        return Split(runs, read_runs(test, reading, tell=tell), "the test data was given"), fit_model
+    return split(runs, rule), fit_model
