@@ -41,7 +41,9 @@ def parse_bearing(text: str) -> Orders:
             return given["inner_race"], given["outer_race"], given["ball"], given["cage"]
         if given.keys() == {"balls", "ball_diameter", "pitch_diameter"}:
             if given["ball_diameter"] >= given["pitch_diameter"] or not 0 <= angle <= 90:
-                raise InputError("A ball must be smaller than the pitch diameter, and the angle 0 to 90 degrees")
+                raise InputError(
+                    "A ball must be smaller than the pitch diameter, and the angle 0 to 90 degrees"
+                )
             return defect_orders(given["balls"], given["ball_diameter"], given["pitch_diameter"], angle)
     raise InputError(
         f"Unknown bearing {text!r}. Give one of {', '.join(CATALOGUE)}; or dimensions, as "
