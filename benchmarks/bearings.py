@@ -8,7 +8,7 @@ from statistics import fmean
 import numpy as np
 
 from benchmarks.common import RECORDINGS, print_table
-from monitor.core.rates import Rates
+from monitor.core.rates import Rates, ratio
 from monitor.core.scoring import score_run
 from monitor.core.vibration.recording import Recording
 from monitor.data.signals import read_signal
@@ -108,11 +108,11 @@ def healthy_only(speed=1.0, length=None):
             right += located.sum() * bool(size)
             races += [*located] * (recording.label in RACES)
             clear += [*located] * (recording.label in RACES and size != 14)
-    return rates.far, rates.fdr(), right / given, fmean(races), fmean(clear)
+    return rates.far, rates.fdr(), ratio(right, given), fmean(races), fmean(clear)
 
 
 def femto():
-    """For each life: how far through it the first warning and the first alarm come, training bursts included."""
+    """How far through each life the first warning and alarm come after burst 99, and how many up to it."""
     for path in sorted((RECORDINGS / "femto").glob("*.npz")):
         bursts, facts = read_signal(path, [])
         life = Recording(path.stem, bursts, facts["sample_rate"], facts["rpm"])
@@ -126,7 +126,7 @@ def femto():
 
 
 def percent(*shares):
-    return ["never" if share is None else f"{share:.1%}" for share in shares]
+    return ["none" if share is None else f"{share:.1%}" for share in shares]
 
 
 def main():

@@ -10,6 +10,7 @@ import click
 
 if TYPE_CHECKING:
     from monitor.core.model import Model
+    from monitor.core.run import Run
     from monitor.training.settings import Settings
 
 POSITIVE = click.FloatRange(1e-9, 1e6)
@@ -42,10 +43,39 @@ def vibration_options(command: Callable[..., Any]) -> Callable[..., Any]:
     return click.option("--vibration", is_flag=True, help="DATA is a manifest of waveforms.")(decorated)
 
 
+def read_vibration(
+    paths: Sequence[Path], vibration: dict[str, Any], progress: Callable[[str], object]
+) -> tuple[list["Run"], Callable[[list["Run"], "Settings"], "Model"]]:
+    """The recordings' windows, and what fits a model to any part of them."""
+    from monitor.data.waveforms import read_recordings
+    from monitor.training.vibration import Vibration, choose_waveform, fit_windows
+
+    progress("Reading the recordings")
+    recordings, options = list(read_recordings(paths)), Vibration(**vibration)
+    waveform = choose_waveform(recordings, options)
+    runs = [recording.windows(waveform) for recording in recordings]
+    return runs, functools.partial(fit_windows, waveform=waveform, vibration=options)
+
+
 def train_vibration(
     paths: Sequence[Path], vibration: dict[str, Any], settings: "Settings", progress: Callable[[str], object]
 ) -> "Model":
-    from monitor.data.waveforms import read_recordings
-    from monitor.training.vibration import Vibration, fit_vibration
+    runs, fit = read_vibration(paths, vibration, progress)
+    return fit(runs, settings)
 
-    return fit_vibration(list(read_recordings(paths)), Vibration(**vibration), settings, progress)
+
+def retrain_vibration(
+    model: "Model", paths: Sequence[Path], extra: list["Run"], progress: Callable[[str], object]
+) -> "Model":
+    """With the same features and settings, on the recordings and on stored rows."""
+    import msgspec
+
+    from monitor.data.waveforms import read_windows
+    from monitor.training.settings import Settings
+    from monitor.training.vibration import Vibration, fit_windows
+
+    assert model.waveform
+    progress("Reading the recordings")
+    settings = msgspec.convert(model.notes["settings"], Settings)
+    vibration = msgspec.convert(model.notes["vibration"], Vibration)
+    return fit_windows(read_windows(paths, model) + extra, settings, model.waveform, vibration)

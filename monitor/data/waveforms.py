@@ -14,6 +14,8 @@ from monitor.data.reading import Reading
 from monitor.data.sheets import blaming, open_sheet, text_rows
 from monitor.data.signals import read_signal
 
+__all__ = ["Recording", "is_manifest", "read_recordings", "read_windows"]
+
 REQUIRED = ("file", "sample_rate")
 BOUNDS = {"sample_rate": (100, 1e8), "rpm": (0, MOST_RPM), "interval_s": (1e-3, 1e6)}
 INTERVAL = 10.0  # seconds between bursts, where nothing says
@@ -51,7 +53,7 @@ def _key(name: str) -> str:
 
 
 def _entries(manifest: Path) -> list[tuple[dict[str, str], dict[str, float]]]:
-    """Each row's cells that are not empty, and its numbers."""
+    """Each row's cells, and those of its numbers that it gives."""
     with blaming(manifest):
         if manifest.suffix.lower() in (".npy", ".npz", ".mat", ".wav"):
             raise InputError("list it in a manifest: a CSV file with the columns file and sample_rate")
@@ -63,12 +65,15 @@ def _entries(manifest: Path) -> list[tuple[dict[str, str], dict[str, float]]]:
         for batch in sheet.batches:
             parsed = {n: Numbers(sheet.decimal).read(batch[names.index(n)], n) for n in BOUNDS if n in names}
             for index, row in enumerate(text_rows(batch)):
-                cells = {name: cell for name, cell in zip(names, row, strict=True) if cell}
-                if cells and "file" not in cells:
+                cells = dict(zip(names, row, strict=True))
+                if any(row) and not cells["file"]:
                     raise InputError(f"the row {','.join(row)[:80]!r} names no file")
-                if cells:
-                    given = [name for name in parsed if spelling.label(cells.get(name))]
+                if any(row):
+                    given = [name for name in parsed if spelling.label(cells[name])]
                     entries.append((cells, {name: float(parsed[name][index]) for name in given}))
+        if "label" in names and not any(cells["label"] for cells, _ in entries):
+            for cells, _ in entries:
+                del cells["label"]
         if not entries:
             raise InputError("it lists no recordings")
         return entries
@@ -82,11 +87,14 @@ def _recording(path: Path, cells: dict[str, str], numbers: dict[str, float]) -> 
         raise InputError("the manifest gives it no sample_rate")
     for name, (low, high) in BOUNDS.items():
         if not low <= facts.get(name, low) <= high:
-            raise InputError(f"its {name}, {cells.get(name, facts[name])!r}, is not from {low:g} to {high:g}")
+            raise InputError(
+                f"its {name}, {cells.get(name) or facts[name]!r}, is not from {low:g} to {high:g}"
+            )
     rate = facts["sample_rate"]
     if abs(stated.get("sample_rate", rate) - rate) > 1:
         raise InputError(
             f"its own sample rate is {stated['sample_rate']:g} Hz, but the manifest says {rate:g}"
         )
     interval = max(facts.get("interval_s", INTERVAL), bursts.shape[1] / rate)
-    return Recording(path.name, bursts, rate, facts.get("rpm"), spelling.label(cells.get("label")), interval)
+    label = spelling.label(cells["label"]) if "label" in cells else None
+    return Recording(path.name, bursts, rate, facts.get("rpm"), label, interval)

@@ -11,7 +11,7 @@ from monitor.live.feed import BadMessage
 
 Positive = Annotated[float, msgspec.Meta(gt=0, lt=1e9)]
 Speed = Annotated[float, msgspec.Meta(ge=-1e6, le=1e6)]
-RAW = {"float32": np.dtype("<f4"), "int16": np.dtype("<i2")}
+RAW: dict[str, np.dtype] = {"float32": np.dtype("<f4"), "int16": np.dtype("<i2")}
 
 
 class WaveformConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -42,7 +42,7 @@ class Block(NamedTuple):
 
 
 def encode_block(
-    time: int, samples: np.ndarray, sample_rate: float, rpm: float | None = None, label: str = ""
+    time: int, samples: np.ndarray, sample_rate: float, rpm: float | None = None, label: str | None = None
 ) -> bytes:
     """`samples` has a column for each axis."""
     values = samples.reshape(len(samples), -1).T.tolist()

@@ -1,6 +1,6 @@
 """Training, from recordings to a vibration model. Healthy ones are enough."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from statistics import median_low
 
 import msgspec
@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from monitor.core.diagnosis import Diagnoser
 from monitor.core.errors import InputError
 from monitor.core.model import Model
-from monitor.core.run import NORMAL, UNLABELLED
+from monitor.core.run import NORMAL, UNLABELLED, Run
 from monitor.core.times import SECOND
 from monitor.core.vibration.detector import SILENT_DB, BandDetector
 from monitor.core.vibration.geometry import DEFECTS, parse_bearing
@@ -23,13 +23,13 @@ from monitor.training.gaussian import fit_gaussian
 from monitor.training.settings import Settings
 
 WINDOW_SECONDS, WINDOW_TURNS, LONGEST_WINDOW = 0.25, 7, 2**20  # A window lasts both of the first two.
-OVERLAP = 2
 SPREADS = 1.5  # A limit adds this many times a band's own healthy spread.
 SMOOTHING = 0.3
 NOISE_SCORE = 1.0  # what the envelope of noise scores
-# Examples come from few loads and mountings. Blurring them, in deviations of all examples, stands for the others.
+# Examples come from few loads and mountings. A blur, in deviations of all examples, stands for the others.
 BLUR = 0.45
-ROWS_A_CLASS = 800
+ROWS_A_CLASS = 400
+DIMENSION = 24  # Held-out windows of the same recordings are too easy to choose it by.
 
 
 class Vibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -42,25 +42,27 @@ class Vibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def fit_vibration(
-    recordings: Sequence[Recording],
-    vibration: Vibration = Vibration(),
-    settings: Settings = Settings(),
-    progress: Callable[[str], object] = lambda step: None,
+    recordings: Sequence[Recording], vibration: Vibration = Vibration(), settings: Settings = Settings()
 ) -> Model:
-    if any(recording.label for recording in recordings):
-        recordings = [recording for recording in recordings if recording.label != UNLABELLED]
     waveform = choose_waveform(recordings, vibration)
-    progress("Measuring the windows")
-    runs = [recording.windows(waveform, OVERLAP) for recording in recordings]
+    return fit_windows(
+        [recording.windows(waveform) for recording in recordings], settings, waveform, vibration
+    )
+
+
+def fit_windows(runs: Sequence[Run], settings: Settings, waveform: Waveform, vibration: Vibration) -> Model:
+    """A run without labels is healthy. In one with labels, a row that has none is left out."""
     rows = np.concatenate([run.values for run in runs])
-    labels = np.repeat(np.array([r.label or NORMAL for r in recordings], object), list(map(len, runs)))
+    labels = np.concatenate([np.full(len(run), NORMAL) if run.labels is None else run.labels for run in runs])
+    rows, labels = rows[labels != UNLABELLED], labels[labels != UNLABELLED].astype(object)
+    if NORMAL not in labels:
+        raise InputError(f"training needs a healthy recording: label one {NORMAL!r}")
     kept = _running_and_sound(waveform, rows, labels == NORMAL)
     rows, labels = np.nan_to_num(rows[kept]), labels[kept]
     detector = _fit_detector(waveform, rows, labels == NORMAL, vibration.rise, settings)
 
     diagnoser = None
     if (labels != NORMAL).any():
-        progress("Fitting the classes")
         diagnoser = _fit_diagnoser((rows - detector.centre) * detector.gain, labels, settings)
     trained = diagnoser.faults if diagnoser else ()
     namer = Locator(
@@ -87,8 +89,6 @@ def fit_vibration(
 
 def choose_waveform(recordings: Sequence[Recording], vibration: Vibration) -> Waveform:
     """At the lowest sample rate, so that no class differs from another by its bandwidth alone."""
-    if all(recording.label not in (NORMAL, UNLABELLED) for recording in recordings):
-        raise InputError(f"training needs a healthy recording: label one {NORMAL!r}")
     rate = min(recording.sample_rate for recording in recordings)
     speeds = [recording.rpm for recording in recordings if recording.rpm]
     rpm = vibration.rpm or (median_low(speeds) if speeds else None)
@@ -102,7 +102,7 @@ def choose_waveform(recordings: Sequence[Recording], vibration: Vibration) -> Wa
         rpm=None if rpm is None else float(rpm),
         orders=parse_bearing(vibration.bearing) if vibration.bearing else None,
         unit=vibration.unit,
-        classic=any(recording.label not in (NORMAL, UNLABELLED) for recording in recordings),
+        classic=any(recording.label not in (None, NORMAL, UNLABELLED) for recording in recordings),
         eemd=vibration.eemd,
     )
 
@@ -124,7 +124,7 @@ def _fit_detector(
     by_axis(healthy)[:, :, SCORES] = by_axis(healthy)[:, :, SCORES].clip(NOISE_SCORE)
     centre, deviation = rows.mean(axis=0, keepdims=True), rows.std(axis=0, keepdims=True)
     gain = np.divide(1, deviation, out=np.zeros_like(deviation), where=deviation > 1e-9)
-    # The locator reads the defects' scores as they are. The offset and the speed would only identify a recording.
+    # The locator reads the defects' scores unscaled. The offset and the speed only identify a recording.
     by_axis(centre)[:, :, SCORES], by_axis(gain)[:, :, SCORES] = by_axis(healthy)[:, :, SCORES], 1
     by_axis(gain)[:, :, np.isin(waveform.features, ("mean", "velocity"))] = gain[:, -1] = 0
     if waveform.classic:  # The floor says the same more finely.
@@ -162,13 +162,11 @@ def _fit_diagnoser(x: np.ndarray, labels: np.ndarray, settings: Settings) -> Dia
     return replace(diagnoser, weight=max(diagnoser.weight, 0.2))
 
 
-DIMENSION = 24
-
-
 def _summary(detector: BandDetector, healthy: int, left_out: int, faults: tuple[str, ...]) -> list[str]:
     waveform, limits = detector.waveform, detector.limits[:, :BANDS]
     lines = [
-        f"Learned from {healthy:,} healthy windows of {waveform.window:,} samples at {waveform.sample_rate:g} Hz.",
+        f"Learned from {healthy:,} healthy windows of {waveform.window:,} samples "
+        f"at {waveform.sample_rate:g} Hz.",
         f"It alarms when its worst bands rise by {limits.min():.1f} to {limits.max():.1f} dB.",
     ]
     if left_out:

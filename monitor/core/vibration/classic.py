@@ -68,7 +68,7 @@ _PACKET_GAINS = _packet_gains()
 
 
 def packet_features(power: np.ndarray) -> np.ndarray:
-    """Each packet's share of the energy, found from the spectrum: faster than filtering, and shift-invariant."""
+    """Each packet's share of the energy, from the spectrum: faster than filtering, and shift-invariant."""
     energy = power @ _PACKET_GAINS + TINY**2
     share = energy / energy.sum(axis=1, keepdims=True)
     entropy = -np.vecdot(share, np.log(share))

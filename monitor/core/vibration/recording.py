@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from monitor.core.errors import InputError
-from monitor.core.run import UNLABELLED, Run
+from monitor.core.run import Run
 from monitor.core.times import SECOND
 from monitor.core.vibration.waveform import Waveform
 
@@ -17,12 +17,12 @@ class Recording:
     bursts: np.ndarray  # bursts by samples by axes; a continuous signal is one burst
     sample_rate: float
     rpm: float | None = None
-    label: str = UNLABELLED
+    label: str | None = None  # None where its manifest has no labels at all
     interval: float = 10.0  # seconds from one burst's start to the next
     start: int = 0
 
-    def windows(self, waveform: Waveform, overlap: int = 1) -> Run:
-        """A row for each window, stamped at its end. With an `overlap` of n, a sample is in n windows."""
+    def windows(self, waveform: Waveform) -> Run:
+        """A row for each window, stamped at its end."""
         count, samples, axes = self.bursts.shape
         try:
             waveform.check_axes(axes)
@@ -30,14 +30,14 @@ class Recording:
             waveform.check_burst(samples, self.sample_rate)
         except InputError as error:
             raise InputError(f"{self.name}: {error}") from error
-        views = sliding_window_view(self.bursts, length, axis=1)[:, :: length // overlap]
+        views = sliding_window_view(self.bursts, length, axis=1)[:, ::length]
         windows = [window for burst in views for window in burst]
-        ends = (length + length // overlap * np.arange(views.shape[1])) / self.sample_rate
+        ends = length * np.arange(1, views.shape[1] + 1) / self.sample_rate
         times = self.start + np.rint((np.arange(count)[:, None] * self.interval + ends) * SECOND).astype(
             np.int64
         )
         rpm = np.full(len(windows), self.rpm, float)
-        labels = np.full(len(windows), self.label, object) if self.label else None
+        labels = None if self.label is None else np.full(len(windows), self.label, object)
         return Run(
             self.name, times.ravel(), waveform.channels, waveform.rows(windows, self.sample_rate, rpm), labels
         )

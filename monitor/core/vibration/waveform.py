@@ -30,6 +30,9 @@ CLIPPED_SHARE = 0.005
 LARGEST = 1e12  # Beyond it, a sample is no measurement and its square overflows.
 BATCH_SAMPLES = 1 << 17  # Keeps a batch's arrays in the processor's cache.
 
+# Once glibc has freed a block this large, it stops returning each batch's memory to the kernel: a third faster.
+np.empty(1 << 24, np.uint8)
+
 
 class Waveform(Frozen):
     sample_rate: float
@@ -71,8 +74,8 @@ class Waveform(Frozen):
         """How many samples at this rate make a window."""
         if not SLOWEST_RATE <= sample_rate / self.sample_rate <= FASTEST_RATE:
             raise InputError(
-                f"its sample rate of {sample_rate:g} Hz cannot be resampled to the model's {self.sample_rate:g} Hz"
-                f" (the rate must be the same, or up to {FASTEST_RATE} times higher)"
+                f"its sample rate of {sample_rate:g} Hz cannot be resampled to the model's "
+                f"{self.sample_rate:g} Hz (it must be the same, or up to {FASTEST_RATE} times higher)"
             )
         return round(self.window * sample_rate / self.sample_rate)
 
