@@ -1,0 +1,76 @@
+"""The demo from start to end."""
+
+import heapq
+import itertools
+import queue
+import threading
+import time
+from contextlib import ExitStack
+from operator import attrgetter
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import msgspec
+from rich.console import Console
+from rich.live import Live
+
+from monitor.core.decisions import Event
+from monitor.live.broker import Broker, connected
+from simulators.demo import plants, view
+from simulators.demo.stack import Daemon, start_broker
+from simulators.publishing import Publisher, paced
+
+REFRESH_SECONDS = 0.5
+RATES_SECONDS = 10
+MAX_RATE = 500
+
+
+def run_demo(listen: str) -> None:
+    """Runs until it is interrupted."""
+    console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+    with ExitStack() as stack:
+        daemon = Daemon(listen, Path(stack.enter_context(TemporaryDirectory(prefix="faultwatch-demo-"))))
+        url = start_broker()
+        groups = _train(console)
+        stack.enter_context(daemon.running(url, groups))
+        console.print(f"The monitor is watching {url}. Its page is at http://{daemon.address}/")
+        if daemon.own_token:
+            console.print(f"The page will ask for this token: {daemon.own_token}")
+        console.print("Everything runs normally at first. Faults start in a few seconds. Ctrl-C stops.\n")
+
+        events = queue.SimpleQueue[bytes]()
+        stack.enter_context(
+            connected(
+                Broker(url), ["faultwatch/+/events"], lambda _, __, message: events.put(message.payload)
+            )
+        )
+        streams = [stream for group in groups for stream in group.streams(time.time_ns())]
+        messages = paced(heapq.merge(*streams, key=attrgetter("due")), 1, MAX_RATE)
+        threading.Thread(target=Publisher(Broker(url)).publish, args=(messages,), daemon=True).start()
+        _show(console, daemon, events)
+
+
+def _train(console: Console) -> list[plants.Group]:
+    groups = []
+    if folder := plants.tennessee_eastman_folder():
+        console.print(
+            f"Learning normal operation and {len(plants.TAUGHT)} faults of the Tennessee Eastman plant"
+        )
+        groups.append(plants.process_plants(folder))
+    else:
+        console.print("Bearings only: the Tennessee Eastman recordings come with the extra [demo].")
+    console.print("Learning what a healthy bearing sounds like, with no example of a fault")
+    return [*groups, plants.bearings()]
+
+
+def _show(console: Console, daemon: Daemon, events: queue.SimpleQueue[bytes]) -> None:
+    with Live(console=console, auto_refresh=False, transient=True) as live:
+        for turn in itertools.count(1):
+            time.sleep(REFRESH_SECONDS)
+            fleet = daemon.fleet()
+            while not events.empty():
+                console.print(view.event_line(msgspec.json.decode(events.get(), type=Event)))
+            if console.is_interactive:
+                live.update(view.overview(fleet, f"http://{daemon.address}/"), refresh=True)
+            elif turn % (RATES_SECONDS / REFRESH_SECONDS) == 0:
+                console.print(*view.rates_lines(fleet), sep="\n")

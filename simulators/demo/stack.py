@@ -1,0 +1,106 @@
+"""The broker and the daemon that the demo runs."""
+
+import asyncio
+import json
+import logging
+import os
+import secrets
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from http.client import HTTPConnection, HTTPException
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from monitor.core.errors import InputError
+from monitor.data.model_file import save_model
+from monitor.live.broker import secret
+from monitor.live.plan import _listen_address, is_loopback
+from simulators.demo.plants import Group
+
+PATIENCE_SECONDS = 60
+
+
+def free_port(host: str, port: int = 0) -> int:
+    try:
+        with socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        ) as probe:
+            return probe.getsockname()[1]
+    except OSError as error:
+        raise InputError(
+            f"cannot listen on {host}:{port}. Choose another with --listen. ({error})"
+        ) from error
+
+
+def start_broker() -> str:
+    """Start amqtt on a thread that ends with the process, and return its URL."""
+    if not find_spec("amqtt"):
+        raise InputError(
+            "the demo needs its broker: install faultwatch with the extra [demo], or pip install amqtt"
+        )
+    from amqtt.broker import Broker
+
+    address = f"127.0.0.1:{free_port('127.0.0.1')}"
+    plugins = {"amqtt.plugins.authentication.AnonymousAuthPlugin": {"allow_anonymous": True}}
+    logging.getLogger("amqtt").setLevel(logging.CRITICAL)
+
+    async def start() -> None:
+        await Broker({"listeners": {"default": {"type": "tcp", "bind": address}}, "plugins": plugins}).start()
+
+    loop = asyncio.new_event_loop()
+    loop.run_until_complete(start())
+    threading.Thread(target=loop.run_forever, daemon=True).start()
+    return f"mqtt://{address}"
+
+
+class Daemon:
+    """`faultwatch run`, as a child process."""
+
+    def __init__(self, listen: str, folder: Path) -> None:
+        self.host, port = _listen_address(listen)
+        self.port, self.folder = free_port(self.host, port), folder
+        self.address = f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+        self.own_token = (
+            None if is_loopback(self.host) or secret("FAULTWATCH_TOKEN") else secrets.token_urlsafe()
+        )
+        self._token = self.own_token or secret("FAULTWATCH_TOKEN") or ""
+
+    @contextmanager
+    def running(self, broker: str, groups: Sequence[Group]) -> Iterator[None]:
+        config = f"listen = {json.dumps(self.address)}\nbroker.url = '{broker}'\n"
+        for group in groups:
+            save_model(group.model, self.folder / f"{group.name}.fw")
+            config += f"[[models]]\nname = '{group.name}'\npath = '{group.name}.fw'\n"
+            config += f"feeds = [{{ topic = '{group.topic}' }}]\n"
+        (self.folder / "demo.toml").write_text(config)
+        command = [sys.executable, "-m", "monitor", "run", "--config", "demo.toml"]
+        environment = os.environ | {"FAULTWATCH_TOKEN": self._token}
+        with (self.folder / "log").open("wb") as log:
+            self._process = subprocess.Popen(
+                command, cwd=self.folder, env=environment, stdout=log, stderr=log
+            )
+        try:
+            while self.fleet()["problem"]:
+                time.sleep(0.1)
+            yield
+        finally:
+            self._process.kill()  # Its state is thrown away, so it has nothing to finish.
+            self._process.wait()
+
+    def fleet(self) -> dict[str, Any]:
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while self._process.poll() is None and time.monotonic() < deadline:
+            with suppress(OSError, HTTPException), closing(HTTPConnection(self.host, self.port, 5)) as http:
+                http.request("GET", "/api/fleet", headers={"Authorization": f"Bearer {self._token}"})
+                if (response := http.getresponse()).status == 200:
+                    return json.load(response)
+            time.sleep(0.1)
+        raise InputError(
+            f"the daemon does not answer. Its log ends:\n{(self.folder / 'log').read_text()[-1000:]}"
+        )
