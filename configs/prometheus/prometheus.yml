@@ -1,0 +1,16 @@
+global:
+  scrape_interval: 15s
+  evaluation_interval: 15s
+
+rule_files:
+  - rules.yml
+
+scrape_configs:
+  - job_name: faultwatch  # The rules and the dashboard look for this name.
+    static_configs:
+      - targets: [faultwatch:9720]  # Compose's name for the daemon. Elsewhere, list each worker's address.
+
+# alerting:
+#   alertmanagers:
+#     - static_configs:
+#         - targets: [alertmanager:9093]
