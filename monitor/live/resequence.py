@@ -41,6 +41,9 @@ class Resequenced:
     def matches(self, topic: str) -> bool:
         return self._feed.matches(topic)
 
+    def notices(self) -> list[str]:
+        return self._feed.notices()
+
     def take(self, messages: list[Message], now: int) -> Samples:
         samples = self._feed.take(messages, now)
         self._clock += min(max(now - self._now, 0), LONGEST_TICK)
