@@ -8,13 +8,13 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
-from monitor.live.waveforms import encode_block
 
 from monitor.core.model import Model
 from monitor.core.run import NORMAL, UNLABELLED, Run
 from monitor.core.times import GAP_PERIODS, SECOND
 from monitor.data.tables import read_runs
 from monitor.data.waveforms import Recording
+from monitor.live.waveforms import encode_block
 from monitor.training.fit import fit_model
 from monitor.training.vibration import Vibration, fit_vibration
 from simulators.bearing import Bearing
@@ -39,12 +39,12 @@ SCRIPTS = {
     "plant-3": ((17, 5), 140),
     "plant-4": ((0,), 0),
 }
-FAULT_ROW, FAULTY_ROWS, REPAIR_ROWS = 160, 150, 10
+FAULT_ROW, FAULTY_ROWS, REPAIR_ROWS = 160, 150, 25
 PERIOD = SECOND // 5  # in place of three minutes
 
 RATE, RPM, BLOCK = 12_000, 1800, 6000
 DEFECTS = {"pump-1": None, "pump-2": "outer_race", "fan-1": None, "fan-2": None}
-HEALTHY_SECONDS, FAILING_SECONDS, REPAIR_SECONDS = 15, 75, 5
+HEALTHY_SECONDS, FAILING_SECONDS, REPAIR_SECONDS = 10, 75, 5
 
 
 # From a start time: each payload, and the time after the start at which it is due.
@@ -121,7 +121,7 @@ def _play_bearing(bearing: Bearing, start: int) -> Iterator[tuple[int, bytes]]:
         if bearing.defect and age >= FAILING_SECONDS:
             label = UNLABELLED
         elif bearing.defect and age >= 0:
-            severity, label = 0.1 + 0.6 * age / FAILING_SECONDS, bearing.defect
+            severity, label = 0.04 + 0.6 * age / FAILING_SECONDS, bearing.defect
         samples = bearing.take(BLOCK, severity)[:, None]
         payload = encode_block(start + first * SECOND // RATE, samples, RATE, RPM, label)
         yield (first + BLOCK) * SECOND // RATE, payload

@@ -20,7 +20,7 @@ from typing import Any
 from monitor.core.errors import InputError
 from monitor.data.model_file import save_model
 from monitor.live.broker import secret
-from monitor.live.plan import _listen_address, is_loopback
+from monitor.live.plan import is_loopback, listen_address
 from simulators.demo.plants import Group
 
 PATIENCE_SECONDS = 60
@@ -63,7 +63,7 @@ class Daemon:
     """`faultwatch run`, as a child process."""
 
     def __init__(self, listen: str, folder: Path) -> None:
-        self.host, port = _listen_address(listen)
+        self.host, port = listen_address(listen)
         self.port, self.folder = free_port(self.host, port), folder
         self.address = f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
         self.own_token = (

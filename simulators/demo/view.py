@@ -8,7 +8,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from monitor.core.decisions import Event
+from monitor.core.decisions import Blame, Event
 from monitor.reports.terminal import percent
 
 STYLES = {
@@ -22,22 +22,28 @@ BAR_CELLS, FULL_SCORE = 15, 3
 
 
 def event_line(event: Event) -> Text:
-    name = "a fault it was never taught" if event.diagnosis == "unknown" else event.diagnosis
-    detail = ""
-    if event.type == "raised" and event.channels:
-        top = event.channels[0]
-        detail = (
-            f"{top.name} is {top.actual:.5g}, expected {top.expected:.5g}" if top.actual is not None else ""
-        )
-    elif event.type == "diagnosed":
-        detail = f"{name}, {percent(event.confidence, 0)} sure"
     kind = "ALARM" if event.type == "raised" else event.type.replace("_", " ")
     return Text.assemble(
         (time.strftime("%H:%M:%S  "), "dim"),
-        f"{event.asset:9}",
-        (f"{kind:11}", STYLES.get(event.type, "yellow")),
-        detail,
+        f"{event.asset:8} ",
+        (f"{kind:10} ", STYLES.get(event.type, "yellow")),
+        _detail(event),
     )
+
+
+def _detail(event: Event) -> str:
+    match event:
+        case Event(type="diagnosed", diagnosis="unknown"):
+            return "unknown: like no fault that it was taught"
+        case Event(type="diagnosed", evidence={"frequency_hz": hertz}):
+            return f"{event.diagnosis}: impacts repeat at {hertz:.0f} Hz"
+        case Event(type="diagnosed"):
+            return f"{event.diagnosis}, confidence {percent(event.confidence, 0)}"
+        case Event(evidence={"band": band, "rise_db": rise}):
+            return f"{band} rose by {rise} dB"
+        case Event(type="raised", channels=[Blame(name, float(actual), expected), *_]):
+            return f"{name} is {actual:.5g}, expected {expected:.5g}"
+    return ""
 
 
 def rates_lines(fleet: dict[str, Any]) -> list[Text]:

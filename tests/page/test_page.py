@@ -59,7 +59,7 @@ def test_the_worst_asset_comes_first_with_its_evidence_and_others_can_be_found(s
     site.open_with(plant_run(60, 4, name="b-healthy"), dead, leaking("c-leaking"))
     expect(page.locator("#fleet b").first).to_have_text("c-leaking")
     expect(page).to_have_title("(1) faultwatch")
-    expect(page.locator(".summary")).to_contain_text(re.compile(r"leak, \d+% sure"))
+    expect(page.locator(".summary")).to_contain_text(re.compile(r"leak, (over )?\d+% sure"))
     expect(page.locator(".blamed")).to_contain_text("flow")
     expect(page.locator(".bars")).to_have_count(2)
     peak = page.locator(".chart path").evaluate("path => path.getBBox().y")

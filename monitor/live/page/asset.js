@@ -2,7 +2,7 @@ import { buttons } from "./alarms.js";
 import { bars, scoreChart, sparkline, spectrumChart } from "./charts.js";
 import { badge, cells, empty, html, quiet, table } from "./dom.js";
 import { condition } from "./fleet.js";
-import { fixed, number, percent, when } from "./format.js";
+import { chance, fixed, number, percent, when } from "./format.js";
 
 const MOST_BARS = 5;
 const MEANING = {
@@ -40,7 +40,7 @@ function summary(asset, alarm) {
   if (!asset.alarm) return MEANING[condition(asset)];
   return [
     html("b", {}, asset.diagnosis === "unknown" ? "An unknown fault" : asset.diagnosis),
-    asset.diagnosis !== "unknown" && `, ${percent(asset.confidence)} sure`,
+    asset.diagnosis !== "unknown" && `, ${chance(asset.confidence)} sure`,
     alarm && `, since about ${when(alarm.onset)}`,
   ];
 }

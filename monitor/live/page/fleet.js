@@ -1,5 +1,5 @@
 import { bar } from "./charts.js";
-import { badge, cells, empty, html, quiet, table } from "./dom.js";
+import { badge, byId, cells, empty, html, quiet, table } from "./dom.js";
 import { fixed, percent } from "./format.js";
 
 const FULL_SCORE = 3;
@@ -15,12 +15,24 @@ export const counts = ({ states }) =>
     .filter((state) => states[state] || state === "alarm")
     .map((state) => badge(states[state] ? state : "normal", `${fixed(states[state] ?? 0, 0)} ${state === "alarm" ? "in alarm" : state}`));
 
+let places = new Map();
+
+// Scores jostle. Under the pointer the order stands still, unless an asset's condition changes.
+function steadied(assets) {
+  const key = (asset) => condition(asset) + link(asset);
+  if (byId("fleet").matches(":hover") && assets.every((asset) => places.has(key(asset)))) {
+    return assets.toSorted((a, b) => places.get(key(a)) - places.get(key(b)));
+  }
+  places = new Map(assets.map((asset, place) => [key(asset), place]));
+  return assets;
+}
+
 export function fleetList({ assets, total }, selected, searching) {
   if (!assets.length) return empty(searching ? "No asset has such a name." : "No asset has published yet.");
   const hidden = total - assets.length;
   return [
-    html("ul", {}, assets.map((asset) => entry(asset, link(asset) === link(selected)))),
-    hidden > 0 && !searching && empty(`${fixed(hidden, 0)} more, none of them worse. Find them by name.`),
+    html("ul", {}, steadied(assets).map((asset) => entry(asset, link(asset) === link(selected)))),
+    hidden > 0 && empty(`${fixed(hidden, 0)} more, none of them worse. Find them by name.`),
   ];
 }
 

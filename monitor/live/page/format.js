@@ -8,6 +8,8 @@ export const fixed = (value, digits = 2) =>
 
 export const percent = (share, digits = 0) => (share == null ? NOTHING : `${fixed(100 * share, digits)}%`);
 
+export const chance = (share) => (share > 0.99 ? "over 99%" : percent(share));
+
 // In the viewer's time zone, with as much of the date as differs from today's.
 export function when(time) {
   if (time == null) return NOTHING;
