@@ -1,4 +1,4 @@
-"""How well `discover` groups the alarms of TE's 17 detectable faults, choosing the number of groups itself."""
+"""How well `discover` groups the alarms of TE's 17 detectable faults, choosing their number itself."""
 
 from benchmarks.common import RECORDINGS, print_table
 from monitor.data.tables import read_runs

@@ -8,15 +8,15 @@ import click
 
 from monitor.cli._reading import reading_options
 from monitor.cli._runs import FILE, refuse_overwriting, tell
+from monitor.cli._vibration import vibration_options
 from monitor.core.errors import InputError
 from monitor.data.reading import Reading
 
 if TYPE_CHECKING:
-    from monitor.reports.comparison import Fit
     from monitor.training.splits import Rule, Split
 
 report_option = click.option("--report", type=FILE, help="Also write an HTML report.")
-OPTIONS = [
+OPTIONS: list[Callable[..., Any]] = [
     click.option(
         "--split",
         "rule",
@@ -27,6 +27,7 @@ OPTIONS = [
     click.option("--far", type=float, help="The share of normal rows that may be alarmed.  [default: 0.01]"),
     click.option("--settings", "settings_path", type=FILE, help="A TOML file of settings to start from."),
     report_option,
+    vibration_options,
     reading_options,
 ]
 
@@ -46,14 +47,21 @@ def prepare_output(output: Path | None, *inputs: Path | None) -> None:
 
 
 def read_split(
-    data: tuple[Path, ...], test: tuple[Path, ...], rule: "Rule", reading: Reading
-) -> tuple["Split", "Fit"]:
-    """The data, and the function that trains on its kind."""
+    data: tuple[Path, ...],
+    test: tuple[Path, ...],
+    rule: "Rule",
+    reading: Reading,
+    vibration: dict[str, Any] | None,
+) -> "Split":
     from monitor.data.tables import read_runs
-    from monitor.training.fit import fit_model
-    from monitor.training.splits import Split, split
+    from monitor.data.waveforms import is_manifest, read_recordings
+    from monitor.training.splits import split_recordings, split_runs
+    from monitor.training.vibration import Vibration
 
-    runs = read_runs(data, reading, tell=tell)
-    if test:
-        return Split(runs, read_runs(test, reading, tell=tell), "the test data was given"), fit_model
-    return split(runs, rule), fit_model
+    if vibration is None and not is_manifest(data[0]):
+        return split_runs(
+            read_runs(data, reading, tell=tell), read_runs(test, reading, tell=tell) if test else [], rule
+        )
+    return split_recordings(
+        list(read_recordings(data)), list(read_recordings(test)), Vibration(**vibration or {}), rule
+    )

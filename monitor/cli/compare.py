@@ -66,7 +66,7 @@ def compare(
 
     base = read_settings(settings_path, {"far": far}, method)
     prepare_output(report, *data, *test, settings_path)
-    split, fit = read_split(data, test, **source)
+    split = read_split(data, test, **source)
     entries = list(
         itertools.product(
             projections or PROJECTIONS, classifiers or [base.method.classifier], {False, textbook}
@@ -76,7 +76,7 @@ def compare(
     for number, (projection, classifier, form) in enumerate(entries, 1):
         tell(f"[{number}/{len(entries)}] {projection} + {classifier}{', textbook' * form}")
         chosen = replace(base.method, projection=projection, classifier=classifier)
-        trials.append(run_trial(fit, split, replace(base, method=chosen, textbook=form)))
+        trials.append(run_trial(split, replace(base, method=chosen, textbook=form)))
     trials.sort(key=RANKINGS[rank_by])
     if as_json:
         click.echo(json.dumps([trial.summary() for trial in trials], indent=2))

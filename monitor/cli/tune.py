@@ -46,11 +46,11 @@ def tune(
     search = Search.of(read_settings(settings_path, {"far": far}, method), names)
     prepare_output(output, *data)
     prepare_output(report, *data, settings_path)
-    split, fit = read_split(data, (), **source)
+    split = read_split(data, (), **source)
     kept: list[Trial] = []  # only the first and the best, since a trial holds every decision
 
     def merit(settings: Settings) -> float:
-        trial = run_trial(fit, split, settings)
+        trial = run_trial(split, settings)
         kept[1:] = [max([*kept, trial], key=tuning.merit)]
         values = ((name, value_of(settings, name)) for name in search.ladders)
         changes = [f"{n} {tuning.shown(value)}" for n, value in values if value != value_of(search.start, n)]

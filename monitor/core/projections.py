@@ -59,11 +59,11 @@ class Kernel(Linear):
 class Encoder(Frozen):
     """The first half of an autoencoder."""
 
-    weights: np.ndarray
-    biases: np.ndarray
+    matrix: np.ndarray
+    offset: np.ndarray
 
     def apply(self, x: np.ndarray) -> np.ndarray:
-        return np.tanh(x @ self.weights + self.biases)
+        return np.tanh(x @ self.matrix - self.offset)
 
 
 class Chain(Frozen):

@@ -9,6 +9,7 @@ import numpy as np
 
 BLUE, RED, GREY, AMBER = "#2563b0", "#d03b2f", "#8a94a0", "#f0a830"
 PALETTE = (BLUE, "#e07b1a", "#2a9d5c", RED, "#8659c2", "#14a3b8", "#d552a0", "#8c6d31", "#a3a800", "#1f2f56")
+KNEE = 4  # An asinh axis is linear up to about here, and logarithmic beyond.
 LEFT, RIGHT, TOP, BOTTOM = 54, 16, 10, 38
 
 
@@ -31,7 +32,7 @@ class Cell:
 @dataclass(frozen=True)
 class Table:
     header: Sequence[str]
-    rows: Sequence[Sequence[str | Cell]]
+    rows: Sequence[Sequence[object]]  # of texts and cells
     note: str = ""
     style: Literal["", "matrix", "prose"] = ""
 
@@ -67,17 +68,17 @@ class Axis:
         values = np.asarray(values, float)
         if self.scale == "log":
             return np.log10(np.maximum(values, 1e-300))
-        return np.arcsinh(values) if self.scale == "asinh" else values
+        return np.arcsinh(values / KNEE) if self.scale == "asinh" else values
 
     def marks(self, low: float, high: float) -> dict[float, str]:
         """Round values between two warped ones."""
         if self.scale == "log":
             powers = np.arange(np.ceil(low), high + 1e-9, max((high - low) // 4, 1))
             values = 10**powers
-        elif self.scale == "asinh" and high - low > 5:
-            values = np.append(0, np.outer([-1, 1], 10.0 ** np.arange(0, 12, (high - low) // 20 + 1)))
+        elif self.scale == "asinh" and high - low > 4:
+            values = np.append(0, np.outer([-1, 1], 10.0 ** np.arange(1, 12, (high - low) // 20 + 1)))
         else:
-            low, high = np.sinh([low, high]) if self.scale == "asinh" else (low, high)
+            low, high = KNEE * np.sinh([low, high]) if self.scale == "asinh" else (low, high)
             steps = 10 ** np.floor(np.log10((high - low) / 6)) * np.array([1, 2, 5, 10])
             step = steps[steps >= (high - low) / 6][0]
             values = step * np.arange(np.ceil(low / step), high / step + 1e-9) + 0.0

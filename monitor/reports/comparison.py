@@ -16,7 +16,6 @@ from monitor.reports.terminal import percent
 from monitor.training.settings import Settings
 from monitor.training.splits import Split
 
-Fit = Callable[[list[Run], Settings], Model]
 HEADER = (
     "Method",
     "FDR at equal FAR",
@@ -77,12 +76,12 @@ class Trial:
         return [self.name, *shares, delay, str(self.dimension or "-"), *costs]
 
 
-# Smaller is better. Overall, the share of faulty rows both caught and named leads, to the nearest half point.
+# Smaller is better. Overall, the share of faulty rows both caught and named leads; noise is rounded away.
 RANKINGS: dict[str, Callable[[Trial], Any]] = {
     "overall": lambda trial: (
         -round(200 * trial.equal_fdr * trial.cdr),
         round(trial.delay),
-        trial.microseconds,
+        round(np.log2(trial.microseconds)),
     ),
     "fdr": lambda trial: -trial.equal_fdr,
     "cdr": lambda trial: -trial.cdr,
@@ -91,10 +90,10 @@ RANKINGS: dict[str, Callable[[Trial], Any]] = {
 }
 
 
-def run_trial(fit: Fit, split: Split, settings: Settings) -> Trial:
+def run_trial(split: Split, settings: Settings) -> Trial:
     with threadpool_limits(1):  # Idle threads would count as CPU time.
         start = time.process_time()
-        model = fit(split.train, settings)
+        model = split.fit(settings)
         trained = time.process_time()
         evaluation = evaluate(model, split.test)
         microseconds = 1e6 * (time.process_time() - trained) / sum(map(len, split.test))
@@ -103,7 +102,7 @@ def run_trial(fit: Fit, split: Split, settings: Settings) -> Trial:
 
 
 def labelled_scores(runs: list[Run], evaluation: Evaluation) -> tuple[np.ndarray, np.ndarray]:
-    """The labels and scores of all labelled rows. A row without a score is over the limit only in an alarm."""
+    """The labels and scores of all labelled rows. A missing score counts as 1 in an alarm, else as 0."""
     pairs = [
         (run.labels, d) for run, d in zip(runs, evaluation.decisions, strict=True) if run.labels is not None
     ]

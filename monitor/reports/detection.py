@@ -40,14 +40,14 @@ def headline(evaluation: Evaluation) -> Tiles:
     rates = evaluation.rates
     return Tiles(
         [
-            ("Detection (FDR)", percent(rates.mean_fdr), "of faulty rows alarmed; mean over faults"),
+            ("Detection (FDR)", percent(rates.mean_fdr), "mean over the faults"),
             (
                 "False alarms (FAR)",
                 percent(rates.far, 2),
                 f"{rates.alarmed[NORMAL]:,} of {rates.rows[NORMAL]:,} normal rows",
             ),
-            ("Diagnosis (CDR)", percent(rates.cdr()), "of alarmed faulty rows named rightly"),
-            ("Delay", rows_text(evaluation.delay()), "rows from a fault's start to its alarm"),
+            ("Diagnosis (CDR)", percent(rates.cdr()), "of alarmed faulty rows"),
+            ("Delay", rows_text(evaluation.delay()), "rows from onset to alarm"),
         ]
     )
 
@@ -108,7 +108,7 @@ def control_charts(runs: list[Run], evaluation: Evaluation) -> Section:
     top = max(np.nanmax(decisions.score, initial=2) for _, decisions in pairs)
     span = (0, float(min(top * 1.05, 5)))
     width = 1080 if len(pairs) <= 4 else 340
-    note = "The score against its limit of 1 (dashed): red during an alarm, and shaded where the labels say fault."
+    note = "The score against its limit (dashed): red during an alarm, and shaded during a labelled fault."
     if len(pairs) > MOST_CHARTS:
         note += f" {MOST_CHARTS} of the {len(pairs):,} runs are shown."
     charts = [control_chart(*pairs[number], span, width) for number in spread(len(pairs), MOST_CHARTS)]

@@ -57,10 +57,10 @@ class Space:
                 Axis(names[first], "asinh"),
                 Axis(names[first + 1], "asinh" if len(names) > 2 else "linear"),
                 [
-                    Series(n, *z[labels == n, first : first + 2].T, shade, "dots")
+                    Series(n, z[labels == n, first], z[labels == n, first + 1], shade, "dots")
                     for n, shade in colours.items()
                 ],
-                "In deviations from normal, compressed far out. Point at a name to pick its class out.",
+                "In deviations from normal. Point at a name to see its class alone.",
                 height=380,
             )
             for first in ((0, 2) if len(names) > 4 else (0,))
@@ -90,20 +90,20 @@ def accuracy_plot(spaces: dict[str, Space]) -> Plot:
         )
         for number, (name, curve) in enumerate(curves.items())
     ]
-    note = "Single windows, alarmed or not, by the nearest class Gaussian. The dimension was chosen without these rows."
+    note = "Single windows, alarmed or not, named by the model's class Gaussians."
     across = Axis("Components", span=(0, max(6, *map(len, curves.values())) + 1))
     return Plot("Accuracy against dimension", across, Axis("Mean recall", **SHARE), series, note)
 
 
 def spectrum_plot(space: Space, entropy: bool) -> Plot:
-    kept, spectrum = space.z.shape[1], space.diagnoser.projection.spectrum
-    spectrum = np.maximum(spectrum[: max(2 * kept, 40)], 1e-12 * spectrum[0] + 1e-300)
+    kept, whole = space.z.shape[1], space.diagnoser.projection.spectrum
+    spectrum = np.maximum(whole[: max(2 * kept, 40)], 1e-12 * whole[0] + 1e-300)
     numbers, name = np.arange(len(spectrum)) + 1, "Entropy" if entropy else "Eigenvalue"
     series = [
         Series("kept", numbers[:kept], spectrum[:kept], BLUE, "joined" if len(spectrum) <= 64 else "line"),
         Series("left out", numbers[kept - 1 :], spectrum[kept - 1 :], GREY),
     ]
-    note = f"The {kept} kept hold {spectrum[:kept].sum() / max(space.diagnoser.projection.spectrum.sum(), spectrum.sum()):.1%} of the sum."
+    note = f"The {kept} kept hold {spectrum[:kept].sum() / max(whole.sum(), spectrum.sum()):.1%} of the sum."
     across = Axis("Component", span=(0, max(6, len(spectrum) + 1)))
     return Plot(f"{name} of each component", across, Axis(name, "log", format="{:g}"), series, note)
 
@@ -154,7 +154,7 @@ def calibration_plot(labels: np.ndarray, names: np.ndarray, confidence: np.ndarr
         Series("this model", said[shown], true[shown], BLUE, "joined"),
         Series("perfect", [0, 1], [0, 1], GREY, "dashes"),
     ]
-    note = f"Confidence is off by {100 * error:.1f} points on average. {counts[-1] / counts.sum():.0%} of named rows are in the last group."
+    note = f"Off by {100 * error:.1f} points on average. {(bins == 9).mean():.0%} of rows are over 90% sure."
     return Plot(
         "Probability calibration", Axis("Confidence", **SHARE), Axis("Named rightly", **SHARE), series, note
     )

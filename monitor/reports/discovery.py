@@ -52,16 +52,15 @@ def discovery_sections(found: Discovery) -> list[Section]:
         return [Section("Groups", [], "There is nothing to group.")]
     groups, clustering = found.groups(), found.clustering
     points = np.column_stack((found.points, np.zeros((len(found.points), 4))))
+    places = {name: points[clustering.groups == number] for number, name in enumerate(groups)}
     maps = [
         Plot(
             "The alarms, by how they stray from normal",
             Axis(f"Direction {first + 1}"),
             Axis(f"Direction {first + 2}"),
             [
-                Series(
-                    name, *points[clustering.groups == number, first : first + 2].T, colour(number), "marks"
-                )
-                for number, name in enumerate(groups)
+                Series(name, members[:, first], members[:, first + 1], colour(number), "marks")
+                for number, (name, members) in enumerate(places.items())
             ],
             "Point at a name to pick its group out.",
         )

@@ -67,7 +67,10 @@ def write_comparison(path: Path, split: Split, trials: list[Trial]) -> None:
     rows: list[list[str | Cell]] = [[*trial.row()] for trial in trials]
     for row, trial in zip(rows, trials, strict=True):
         row[1], row[4] = detection.share_cell(trial.equal_fdr), detection.share_cell(trial.cdr)
-    note = f"For FDR at equal FAR, each limit is moved until {100 * trials[0].settings.far:g}% of the normal test rows are over it. The other figures use the limits as trained."
+    note = (
+        f"For FDR at equal FAR, each limit is moved until {100 * trials[0].settings.far:g}% of the normal "
+        "test rows are over it. The other figures use the limits as trained."
+    )
     leaders = {trial.name: trial for trial in trials[:MOST_CURVES]}
     spaces = {
         name: space for name, t in leaders.items() if (space := Space.of(t.model, split.test, t.evaluation))
@@ -124,7 +127,10 @@ def write_tuning(path: Path, split: Split, search: Search, best: Trial) -> None:
     progress = Plot(
         "The search", Axis("Trial", span=(0, max(6, len(merits) + 1))), up, series, width=1080, height=220
     )
-    note = "Merit is the share of faulty rows both alarmed and named rightly, less a price for excess false alarms. Each chart moves one parameter and leaves the others as they started; red is the value chosen."
+    note = (
+        "Merit is the share of faulty rows both alarmed and named rightly, less a price for excess false "
+        "alarms. Each chart moves one parameter and leaves the others as they started; red was chosen."
+    )
     sections = [
         Section(
             "Sensitivity", [Table(tuning.HEADER, tuning.sensitivity_rows(search)), *plots, progress], note

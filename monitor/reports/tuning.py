@@ -37,7 +37,7 @@ def sensitivity_rows(search: Search) -> list[list[str]]:
 def outcome(search: Search) -> str:
     before, after = search.merits[search.origin], search.merits[search.best]
     if search.best == search.origin:
-        return f"Trials: {len(search.merits)}. None clearly beat the starting settings, whose merit is {before:.1%}."
+        return f"Trials: {len(search.merits)}. None clearly beat the start, whose merit is {before:.1%}."
     return f"Trials: {len(search.merits)}. Merit rose from {before:.1%} to {after:.1%} on the held-out rows."
 
 

@@ -64,7 +64,7 @@ def clean(runs: list[Run]) -> tuple[list[Run], int]:
         inside = (uniform_filter1d(marked, SPELL, axis=0) > 0.4).any(axis=1)
         spell = normal & (uniform_filter1d(inside * 1.0, 2 * SPELL) > 1e-9)
         lone = replace(run, channels=channels, values=marked).select(run.channels) == 1
-        labels = np.where(spell, UNLABELLED, np.where(normal, NORMAL, run.labels)).astype(object)
+        labels = np.where(spell, UNLABELLED, NORMAL if run.labels is None else run.labels).astype(object)
         cleaned.append(
             replace(run, values=np.where(lone & ~spell[:, None], np.nan, run.values), labels=labels)
         )

@@ -140,7 +140,7 @@ def signatures(model: Model, episodes: list[Episode]) -> np.ndarray:
     Each is the matrix logarithm of the whitened second moments, with their mean beside it to keep the sign.
     """
     width = episodes[0].windows.shape[1]
-    whitener = np.eye(width)
+    whitener: np.ndarray = np.eye(width)
     if isinstance(model.detector, ProcessDetector):
         covariance = np.linalg.inv(model.detector.baselines[0].precision)[:width, :width]
         whitener = np.linalg.inv(np.linalg.cholesky(covariance)).T

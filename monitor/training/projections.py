@@ -128,4 +128,4 @@ def fit_front(method: Method, x: np.ndarray, y: np.ndarray) -> Principal | Encod
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         network.fit((x - mean) / scale, ((x - mean) / scale).squeeze())
     weights = network.coefs_[0] / scale[:, None]
-    return Encoder(weights, network.intercepts_[0] - mean @ weights)
+    return Encoder(weights, mean @ weights - network.intercepts_[0])

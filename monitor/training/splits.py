@@ -1,77 +1,93 @@
-"""Hold out data by run or by time. Neighbouring rows are alike, so a shuffled split would flatter any method."""
+"""Hold out data by run or by time. Neighbouring rows are alike, so shuffling would flatter any method."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
-from typing import Literal
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 
 from monitor.core.errors import InputError
+from monitor.core.model import Model
 from monitor.core.run import NORMAL, UNLABELLED, Run
+from monitor.core.vibration.recording import Recording
+from monitor.training.fit import fit_model
 from monitor.training.sampling import latest
+from monitor.training.settings import Settings
+from monitor.training.vibration import Vibration, choose_waveform, fit_vibration
 
 Rule = Literal["auto", "run", "time"]
+File = TypeVar("File", Run, Recording)
 HELD_OUT = 0.3
+GIVEN = "the test data that was given"
+BY_RUN = "each label's last files, held out"
+BY_TIME = f"the latest {HELD_OUT:.0%} of each label's data, held out"
 
 
 @dataclass(frozen=True)
 class Split:
-    train: list[Run]
+    fit: Callable[[Settings], Model]  # on the training side
     test: list[Run]
-    rule: str  # in words
+    rule: str
 
     def __post_init__(self) -> None:
-        tested = set().union(*map(labels_in, self.test))
+        tested = frozenset[str]().union(*map(labels_in, self.test))
         if not tested - {NORMAL}:
             raise InputError("there are no labelled faults to test on: add a `label` column or --labels")
         if NORMAL not in tested:
             raise InputError(f"no row to test on is labelled {NORMAL!r}, so false alarms cannot be measured")
 
     def __str__(self) -> str:
-        train, test = (sum(map(len, runs)) for runs in (self.train, self.test))
-        return f"Trained on {train:,} rows and tested on {test:,}: {self.rule}."
+        return f"Tested on {sum(map(len, self.test)):,} rows: {self.rule}."
 
 
-def labels_in(run: Run) -> set[str]:
-    return set() if run.labels is None else set(run.labels) - {UNLABELLED}
-
-
-def split(runs: list[Run], rule: Rule = "auto") -> Split:
-    """By run where every label is in several, and otherwise by time. As in training, no labels means normal."""
+def split_runs(runs: list[Run], test: list[Run], rule: Rule = "auto") -> Split:
+    """As in training, a run without labels is normal."""
     runs = [
         replace(run, labels=np.full(len(run), NORMAL, object)) if run.labels is None else run for run in runs
     ]
-    held = held_out_runs(runs)
-    untested = set().union(*map(labels_in, runs)).difference(*(labels_in(runs[number]) for number in held))
-    if rule == "time" or (rule == "auto" and untested):
-        return split_by_time(runs)
-    if untested:
-        raise InputError(
-            f"no file with the label {min(untested)!r} can be spared for testing: use --split time"
-        )
-    train = [run for number, run in enumerate(runs) if number not in held]
-    return Split(train, [runs[number] for number in sorted(held)], "each label's last files were held out")
+    train, test, words = (runs, test, GIVEN) if test else by_run(runs, rule) or (*by_time(runs), BY_TIME)
+    return Split(partial(fit_model, train), test, words)
 
 
-def held_out_runs(runs: list[Run]) -> set[int]:
-    """The last runs of each kind, as long as every label stays in training too."""
-    kinds = [frozenset(labels_in(run)) for run in runs]
+def split_recordings(
+    files: list[Recording], test: list[Recording], vibration: Vibration, rule: Rule = "auto"
+) -> Split:
+    train, test, words = (
+        (files, test, GIVEN) if test else by_run(files, rule) or (*cut_recordings(files), BY_TIME)
+    )
+    waveform = choose_waveform(train, vibration)
+    return Split(partial(fit_vibration, train, vibration), [each.windows(waveform) for each in test], words)
+
+
+def labels_in(file: Run | Recording) -> frozenset[str]:
+    labels: Any = [file.label] if isinstance(file, Recording) else [] if file.labels is None else file.labels
+    return frozenset(labels) - {UNLABELLED}
+
+
+def by_run(files: list[File], rule: Rule) -> tuple[list[File], list[File], str] | None:
+    """Holds out the last files of each kind. None if the rule, or a rare label, calls for time."""
+    kinds = list(map(labels_in, files))
     wanted = {kind: max(round(HELD_OUT * count), 1) for kind, count in Counter(kinds).items()}
-    left = Counter(label for kind in kinds for label in kind)
-    left_of_kind, held = Counter(kinds), set()
+    left, held = Counter(label for kind in kinds for label in kind), set()
     for number, kind in reversed(list(enumerate(kinds))):
-        # The only healthy recording is the baseline, even if other runs begin with a few normal rows.
-        baseline = kind == {NORMAL} and left_of_kind[kind] == 1
+        # The only healthy file is the baseline, even if others begin with a few normal rows.
+        baseline = kind == {NORMAL} and kinds.count(kind) == 1
         if wanted[kind] and not baseline and all(left[label] > 1 for label in kind):
             held.add(number)
             wanted[kind] -= 1
-            left_of_kind[kind] -= 1
             left.subtract(kind)
-    return held
+    untested = set(left).difference(*(kinds[number] for number in held))
+    if untested and rule == "run":
+        raise InputError(f"no file with the label {min(untested)!r} can be spared: use --split time")
+    if untested or rule == "time":
+        return None
+    return [f for n, f in enumerate(files) if n not in held], [files[n] for n in sorted(held)], BY_RUN
 
 
-def split_by_time(runs: list[Run]) -> Split:
+def by_time(runs: list[Run]) -> tuple[list[Run], list[Run]]:
     runs = sorted((run for run in runs if len(run)), key=lambda run: run.times[0])
     labels = np.concatenate([run.labels for run in runs if run.labels is not None])
     held = latest(np.unique(labels.astype(str), return_inverse=True)[1], HELD_OUT)
@@ -79,4 +95,15 @@ def split_by_time(runs: list[Run]) -> Split:
     for run, marks in zip(runs, np.split(held, np.cumsum([len(run) for run in runs])[:-1]), strict=True):
         for start, end in pairwise([0, *np.flatnonzero(np.diff(marks)) + 1, len(run)]):
             sides[int(marks[start])].append(run[start:end])
-    return Split(*sides, f"the latest {HELD_OUT:.0%} of each label's rows were held out")
+    return sides
+
+
+def cut_recordings(files: list[Recording]) -> tuple[list[Recording], list[Recording]]:
+    """Each is cut in two: between bursts if it has several."""
+    earlier, later = [], []
+    for file in files:
+        axis = 0 if len(file.bursts) > 1 else 1
+        first, last = np.split(file.bursts, [round((1 - HELD_OUT) * file.bursts.shape[axis])], axis)
+        earlier.append(replace(file, bursts=first))
+        later.append(replace(file, bursts=last))
+    return earlier, later

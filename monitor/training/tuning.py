@@ -112,7 +112,7 @@ class Search:
         return (*self.origin[:axis], step, *self.origin[axis + 1 :])
 
     def _single_moves(self) -> list[Point]:
-        """The parameters take turns, each from its ends inwards, so that a short budget still covers them all."""
+        """The parameters take turns, each from its ends inwards, so that a short budget covers them all."""
         turns = []
         for axis, ladder in enumerate(self.ladders.values()):
             steps = sorted(range(len(ladder)), key=lambda step: (min(step, len(ladder) - 1 - step), -step))
