@@ -8,7 +8,7 @@ import click
 
 from monitor.cli._reading import reading_options
 from monitor.cli._runs import FILE, refuse_overwriting, tell
-from monitor.cli._vibration import vibration_options
+from monitor.cli._vibration import read_vibration, vibration_options
 from monitor.core.errors import InputError
 from monitor.data.reading import Reading
 
@@ -54,14 +54,12 @@ def read_split(
     vibration: dict[str, Any] | None,
 ) -> "Split":
     from monitor.data.tables import read_runs
-    from monitor.data.waveforms import is_manifest, read_recordings
-    from monitor.training.splits import split_recordings, split_runs
-    from monitor.training.vibration import Vibration
+    from monitor.data.waveforms import is_manifest, read_windows
+    from monitor.training.settings import Settings
+    from monitor.training.splits import split_runs
 
-    if vibration is None and not is_manifest(data[0]):
-        return split_runs(
-            read_runs(data, reading, tell=tell), read_runs(test, reading, tell=tell) if test else [], rule
-        )
-    return split_recordings(
-        list(read_recordings(data)), list(read_recordings(test)), Vibration(**vibration or {}), rule
-    )
+    if vibration is not None or is_manifest(data[0]):
+        runs, fit = read_vibration(data, vibration or {}, tell)
+        return split_runs(runs, read_windows(test, fit(runs, Settings())) if test else [], rule, fit)
+    runs = read_runs(data, reading, tell=tell)
+    return split_runs(runs, read_runs(test, reading, tell=tell) if test else [], rule)

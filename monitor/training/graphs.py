@@ -44,4 +44,6 @@ def graph_scatter(x: np.ndarray, graph: sparse.csr_array, normalized: bool = Fal
     degrees = graph.sum(axis=1)
     if normalized:
         x = x / np.sqrt(np.where(degrees > 1e-12, degrees, np.inf))[:, None]
-    return x.T @ (degrees[:, None] * x - graph @ x) / (len(x) if normalized else max(degrees.sum(), 1e-12))
+    weighted = degrees[:, None] * x
+    round_off = np.diag(1e-12 * np.einsum("nd,nd->d", x, weighted))  # which could leave it indefinite
+    return (x.T @ (weighted - graph @ x) + round_off) / (len(x) if normalized else max(degrees.sum(), 1e-12))

@@ -5,21 +5,19 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
-from typing import Any, Literal, TypeVar
+from typing import Literal
 
 import numpy as np
 
 from monitor.core.errors import InputError
 from monitor.core.model import Model
 from monitor.core.run import NORMAL, UNLABELLED, Run
-from monitor.core.vibration.recording import Recording
 from monitor.training.fit import fit_model
 from monitor.training.sampling import latest
 from monitor.training.settings import Settings
-from monitor.training.vibration import Vibration, choose_waveform, fit_vibration
 
 Rule = Literal["auto", "run", "time"]
-File = TypeVar("File", Run, Recording)
+Fit = Callable[[list[Run], Settings], Model]
 HELD_OUT = 0.3
 GIVEN = "the test data that was given"
 BY_RUN = "each label's last files, held out"
@@ -43,33 +41,22 @@ class Split:
         return f"Tested on {sum(map(len, self.test)):,} rows: {self.rule}."
 
 
-def split_runs(runs: list[Run], test: list[Run], rule: Rule = "auto") -> Split:
+def split_runs(runs: list[Run], test: list[Run], rule: Rule = "auto", fit: Fit = fit_model) -> Split:
     """As in training, a run without labels is normal."""
     runs = [
         replace(run, labels=np.full(len(run), NORMAL, object)) if run.labels is None else run for run in runs
     ]
     train, test, words = (runs, test, GIVEN) if test else by_run(runs, rule) or (*by_time(runs), BY_TIME)
-    return Split(partial(fit_model, train), test, words)
+    return Split(partial(fit, train), test, words)
 
 
-def split_recordings(
-    files: list[Recording], test: list[Recording], vibration: Vibration, rule: Rule = "auto"
-) -> Split:
-    train, test, words = (
-        (files, test, GIVEN) if test else by_run(files, rule) or (*cut_recordings(files), BY_TIME)
-    )
-    waveform = choose_waveform(train, vibration)
-    return Split(partial(fit_vibration, train, vibration), [each.windows(waveform) for each in test], words)
+def labels_in(run: Run) -> frozenset[str]:
+    return frozenset(() if run.labels is None else run.labels) - {UNLABELLED}
 
 
-def labels_in(file: Run | Recording) -> frozenset[str]:
-    labels: Any = [file.label] if isinstance(file, Recording) else [] if file.labels is None else file.labels
-    return frozenset(labels) - {UNLABELLED}
-
-
-def by_run(files: list[File], rule: Rule) -> tuple[list[File], list[File], str] | None:
+def by_run(runs: list[Run], rule: Rule) -> tuple[list[Run], list[Run], str] | None:
     """Holds out the last files of each kind. None if the rule, or a rare label, calls for time."""
-    kinds = list(map(labels_in, files))
+    kinds = list(map(labels_in, runs))
     wanted = {kind: max(round(HELD_OUT * count), 1) for kind, count in Counter(kinds).items()}
     left, held = Counter(label for kind in kinds for label in kind), set()
     for number, kind in reversed(list(enumerate(kinds))):
@@ -84,7 +71,7 @@ def by_run(files: list[File], rule: Rule) -> tuple[list[File], list[File], str] 
         raise InputError(f"no file with the label {min(untested)!r} can be spared: use --split time")
     if untested or rule == "time":
         return None
-    return [f for n, f in enumerate(files) if n not in held], [files[n] for n in sorted(held)], BY_RUN
+    return [run for n, run in enumerate(runs) if n not in held], [runs[n] for n in sorted(held)], BY_RUN
 
 
 def by_time(runs: list[Run]) -> tuple[list[Run], list[Run]]:
@@ -96,14 +83,3 @@ def by_time(runs: list[Run]) -> tuple[list[Run], list[Run]]:
         for start, end in pairwise([0, *np.flatnonzero(np.diff(marks)) + 1, len(run)]):
             sides[int(marks[start])].append(run[start:end])
     return sides
-
-
-def cut_recordings(files: list[Recording]) -> tuple[list[Recording], list[Recording]]:
-    """Each is cut in two: between bursts if it has several."""
-    earlier, later = [], []
-    for file in files:
-        axis = 0 if len(file.bursts) > 1 else 1
-        first, last = np.split(file.bursts, [round((1 - HELD_OUT) * file.bursts.shape[axis])], axis)
-        earlier.append(replace(file, bursts=first))
-        later.append(replace(file, bursts=last))
-    return earlier, later
