@@ -6,6 +6,7 @@ import click
 from monitor.cli._method import method_options
 from monitor.cli._reading import reading_options
 from monitor.cli._runs import FILE, data_argument, refuse_overwriting, tell
+from monitor.cli._vibration import train_vibration, vibration_options
 from monitor.data.reading import Reading
 
 
@@ -23,6 +24,7 @@ from monitor.data.reading import Reading
 @click.option("--modes", type=int, help="Operating modes to find.  [default: as many as stand out]")
 @click.option("--clean", is_flag=True, default=None, help="Set aside outliers in the normal history.")
 @click.option("--settings", "settings_path", type=FILE, help="A TOML file of settings. Flags override it.")
+@vibration_options
 @method_options
 @reading_options
 def train(
@@ -31,7 +33,7 @@ def train(
     settings_path: Path | None,
     method: dict[str, Any],
     reading: Reading,
-    vibration: Any = None,
+    vibration: dict[str, Any] | None,
     **flags: Any,
 ) -> None:
     """Learn a model from history. Labelled faults are optional."""
@@ -45,7 +47,10 @@ def train(
     refuse_overwriting(output, *data)
     settings = read_settings(settings_path, flags, method)
     tell("Reading the history")
-    model = fit_model(read_runs(data, reading, tell=tell), settings, tell)
+    if vibration is None:
+        model = fit_model(read_runs(data, reading, tell=tell), settings, tell)
+    else:
+        model = train_vibration(data, vibration, settings, tell)
     sources = {"data": [str(path.resolve()) for path in data], "reading": reading, "settings": settings}
     save_model(msgspec.structs.replace(model, notes=model.notes | msgspec.to_builtins(sources)), output)
     click.echo("\n".join((*model.notes["summary"], f"Wrote {output}")))

@@ -6,6 +6,9 @@ from monitor.core.projections import Principal, Projection
 from monitor.core.stages import Frozen
 from monitor.core.tracks import Fields, Tracks
 
+ROUNDED_AFTER = 3  # rows in succession
+WIDEST_SWING = 10.0  # deviations
+
 
 class Charts(Frozen):
     """EWMA charts side by side, one a column."""
@@ -29,20 +32,38 @@ class Charts(Frozen):
 
 
 class Probe(Frozen):
-    """A slow chart for one known fault that is too weak for the general ones: a shift or a swing along a direction."""
+    """A chart for one known fault that is too weak for the general ones: a shift or a swing along a direction."""
 
     fault: str
-    direction: np.ndarray
-    swing: float | None  # For a swing, the weight of the EWMA that is applied before squaring.
+    direction: np.ndarray  # in the window, scaled to unit variance when healthy
+    swing: float | None  # For a swing, the weight of the EWMA that comes before squaring.
     chart: Charts
+    fine_channels: np.ndarray  # It reads the last digits of these,
+    coarse_steps: np.ndarray  # and rests while one of them arrives rounded to its step.
 
     def fields(self, key: str) -> Fields:
-        return [(key, float, (1,)), (f"{key}_swing", float)]
+        rounded = (f"{key}_rounded", np.int32, self.fine_channels.shape)
+        return [(key, float, (1,)), (f"{key}_swing", float), rounded]
+
+    def can_read(self, tracks: Tracks, key: str, values: np.ndarray) -> np.ndarray:
+        if not len(self.fine_channels):
+            return np.ones(len(values), bool)
+        rounded = is_multiple(values[:, self.fine_channels], self.coarse_steps)
+        return (tracks.streak(f"{key}_rounded", rounded) < ROUNDED_AFTER).all(axis=1)
 
     def statistic(self, tracks: Tracks, key: str, along: np.ndarray, active: np.ndarray) -> np.ndarray:
         if self.swing is not None:
-            along = tracks.smooth(f"{key}_swing", along.clip(-8, 8), active * self.swing) ** 2
+            along = (
+                tracks.smooth(f"{key}_swing", along.clip(-WIDEST_SWING, WIDEST_SWING), active * self.swing)
+                ** 2
+            )
         return along[:, None]
+
+
+def is_multiple(values: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    with np.errstate(invalid="ignore", over="ignore"):
+        multiples = values / steps
+        return np.abs(multiples - multiples.round()) < 0.01
 
 
 class ProjectedDistance(Frozen):

@@ -12,9 +12,9 @@ NAMED_ROWS = 2  # of a window, for the projection and the namer
 
 
 def general_statistics(baseline: Baseline, cells: np.ndarray) -> np.ndarray:
-    """Each channel's surprise, each channel's squared level, and the whole row's surprise."""
+    """Each channel's level, each channel's surprise, and the whole row's surprise."""
     each, whole = baseline.surprises(cells)
-    return np.column_stack((each, cells[:, : baseline.channels] ** 2, whole))
+    return np.column_stack((cells[:, : baseline.channels], each, whole))
 
 
 class ProcessDetector(Detector):
@@ -47,11 +47,12 @@ class ProcessDetector(Detector):
             own = self.own.statistics(named)
             statistics[:, -own.shape[1] :] = own
 
-        score = self.charts.follow(tracks, "charts", statistics, ready, windows.stopped).max(axis=1)
+        score = np.abs(self.charts.follow(tracks, "charts", statistics, ready, windows.stopped)).max(axis=1)
         # A strong fault would wind the slow charts up, and they would hold its alarm long after its end.
         probing = ready & (score <= 1)
         for key, probe in self._keyed_probes():
             statistic = probe.statistic(tracks, key, cells @ probe.direction, probing)
+            statistic[~probe.can_read(tracks, key, values)] = probe.chart.usual
             score = np.maximum(
                 score, probe.chart.follow(tracks, key, statistic, probing, windows.stopped)[:, 0]
             )

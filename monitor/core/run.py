@@ -15,7 +15,7 @@ UNLABELLED = ""
 
 def channel_key(name: str) -> str:
     """What two spellings of one channel's name have in common."""
-    return unicodedata.normalize("NFC", name).strip().casefold()
+    return unicodedata.normalize("NFKC", name).strip().casefold()
 
 
 @dataclass(frozen=True)

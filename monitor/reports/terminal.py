@@ -16,11 +16,12 @@ def percent(rate: float | None, digits: int = 1) -> str:
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     table = Table(*header, box=box.SIMPLE_HEAD, show_edge=False)
-    for column in table.columns[1:]:
-        column.justify = "right"
     for row in rows:
         table.add_row(*row)
-    Console(markup=False, emoji=False, highlight=False).print(table)
+    for column in table.columns[1:]:
+        if all(str(cell)[:1] in "-0123456789" for cell in column.cells):
+            column.justify = "right"
+    Console(width=10_000, markup=False, emoji=False, highlight=False).print(table)
 
 
 def print_evaluation(evaluation: Evaluation) -> None:

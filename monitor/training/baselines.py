@@ -5,15 +5,18 @@ from collections.abc import Iterator
 import numpy as np
 
 from monitor.core.baseline import Baseline
+from monitor.core.charts import is_multiple
 from monitor.core.process import general_statistics
 from monitor.core.windows import Windower
+from monitor.training.limits import effective_rows, ewma
 from monitor.training.windows import Examples
 
 FOLDS = 10
+GLIMPSE = 0.04
 DRIFT_BLOCKS = 10
 FLOOR = 1e-4  # Some channels are exact functions of others, up to rounding.
 COARSEST = 1e-2
-DP, DK = 1.0, 4.0
+FEW_SWINGS, PW, DC, DE, RG = 20, 2, 0.3, 2, 0.01
 
 
 class Allowance:
@@ -21,9 +24,15 @@ class Allowance:
 
     def __init__(self, rows: np.ndarray, means: np.ndarray, scales: np.ndarray) -> None:
         # A gateway may round to four digits what the historian kept in full.
-        last_digit = 10 ** (np.floor(np.log10(np.abs(means) + scales)) - 3) / scales
-        self.noise = np.clip(last_digit**2 / 12, FLOOR, COARSEST)
-        self.drift = drift_variance(rows)
+        self.fourth_digit = 10 ** (np.floor(np.log10(np.abs(means) + scales)) - 3)
+        self.rounding = np.minimum((self.fourth_digit / scales) ** 2 / 12, COARSEST)
+        self.has_more_digits = is_multiple(means + scales * rows, self.fourth_digit).mean(axis=0) < 0.3
+        self.noise = np.maximum(self.rounding, FLOOR)
+        self.wander, _ = wander(rows)
+        precision = np.linalg.inv(rows.T @ rows / len(rows) + np.diag(self.noise + RG))
+        own = rows @ precision / precision.diagonal()
+        further, level = wander(own)
+        self.drift = DC * level * (further**DE - 1)
 
     def covariance(self, width: int) -> np.ndarray:
         """Noise is each cell's own. Drift moves a channel's cells together."""
@@ -35,16 +44,16 @@ class Allowance:
         return np.random.default_rng(0).standard_normal((count, width)) @ root.T
 
 
-def drift_variance(rows: np.ndarray) -> np.ndarray:
-    """How far each channel's level may yet wander.
+def wander(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """How many times further than in the history each channel's level may move, and that level's variance.
 
-    The means of successive blocks of a steady channel are unrelated, and von Neumann's ratio is near 2. The lower
-    it is, the more the history looks like a piece of a longer movement, whose size it understates.
+    A smooth channel that has completed few swings shows only a piece of a longer movement. Noise does not
+    wander, and nor does a channel that has swung back often.
     """
-    means = np.array([block.mean(axis=0) for block in np.array_split(rows, DRIFT_BLOCKS)])
-    variance = means.var(axis=0) + 1e-12
-    ratio = (np.diff(means, axis=0) ** 2).mean(axis=0) / variance
-    return variance * np.minimum((DP / (ratio + 1e-3)) ** DK, 1e3)
+    smoothed = ewma(rows.clip(-6, 6), 0.15)
+    noise = (np.diff(rows, axis=0).var(axis=0) / 2 + 1e-9) / (rows.var(axis=0) + 1e-9)
+    power = np.minimum((FEW_SWINGS / effective_rows(smoothed)) ** 2, PW)
+    return np.minimum(noise.clip(max=1) ** -power, 100), smoothed.var(axis=0)
 
 
 def folds(cells: np.ndarray, count: int = FOLDS) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
@@ -55,7 +64,11 @@ def folds(cells: np.ndarray, count: int = FOLDS) -> Iterator[tuple[slice, np.nda
         block = cells[held]
         others = len(cells) - len(block)
         mean = (total - block.sum(axis=0)) / others
-        yield held, mean, (gram - block.T @ block) / others - np.outer(mean, mean)
+        yield (
+            held,
+            mean,
+            (gram - (1 - GLIMPSE) * block.T @ block) / (others + GLIMPSE * len(block)) - np.outer(mean, mean),
+        )
 
 
 def baseline_of(covariance: np.ndarray, rows: int, allowance: Allowance) -> Baseline:

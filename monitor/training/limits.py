@@ -37,8 +37,15 @@ def prediction_factor(chance: np.ndarray | float, rows: np.ndarray) -> np.ndarra
     return stats.t.isf(chance, np.maximum(2 * rows, 5)) * np.sqrt(1 + 1 / rows)
 
 
-def fit_charts(squares: np.ndarray, weight: float, chances: np.ndarray, far: float) -> Charts:
-    """Charts of squared errors. `chances` is the share of healthy rows that each may put over its limit."""
+def fit_charts(
+    squares: np.ndarray, weight: float, chances: np.ndarray, least: np.ndarray, far: float
+) -> Charts:
+    """Charts of squared errors. `chances` is the share of healthy rows that each may put over its limit.
+
+    `least` is the variance of a normal error whose limit a chart's may not go below.
+    """
+    degrees = (2 - weight) / weight
+    lowest = least * stats.chi2.isf(chances, degrees) / degrees
     usual = np.maximum(np.median(squares, axis=0), 1e-12)
     limits = np.maximum(np.quantile(squares, 0.95, axis=0), usual)
     ones = np.ones(len(limits))
@@ -48,7 +55,7 @@ def fit_charts(squares: np.ndarray, weight: float, chances: np.ndarray, far: flo
         roots = np.cbrt(smoothed)  # The cube root of a sum of squares is close to normal.
         factor = prediction_factor(chances, effective_rows(roots))
         limits = (roots.mean(axis=0) + factor * roots.std(axis=0)) ** 3
-        limits = np.maximum(limits, np.quantile(smoothed, 1 - far / EQ, axis=0)) + 1e-9
+        limits = np.maximum.reduce([limits, lowest, np.quantile(smoothed, 1 - far / EQ, axis=0)]) + 1e-9
     return Charts(weight, usual, CEILING * limits, limits)
 
 
@@ -62,3 +69,7 @@ def alarmed(score: np.ndarray) -> np.ndarray:
 
 def episodes(alarm: np.ndarray) -> int:
     return int(np.count_nonzero(np.diff(alarm, prepend=False) & alarm))
+
+
+def ewma(values: np.ndarray, weight: float) -> np.ndarray:
+    return one_track([("ewma", float, values.shape[1:])], len(values)).smooth("ewma", values, weight)

@@ -2,8 +2,10 @@
 
 import math
 import re
+import warnings
 
 import numpy as np
+from scipy.cluster.vq import kmeans2
 
 from monitor.core.errors import InputError
 from monitor.core.operation import Modes, RunCondition
@@ -55,9 +57,12 @@ def fit_modes(history: History, normal: np.ndarray, settings: Settings) -> Modes
     centre, scale = np.nanmean(rows, axis=0), np.nanstd(rows, axis=0)
     scale[~(scale > 0)] = 1
     z = np.nan_to_num((rows - centre) / scale)
-    for count in [settings.modes] if settings.modes else range(MOST_FOUND, 1, -1):
+    most = min(MOST_FOUND, len(z) // _smallest_mode(z))
+    for count in [settings.modes] if settings.modes else range(most, 1, -1):
         groups = _cluster(z, count)
         centres = np.array([z[groups == group].mean(axis=0) for group in range(groups.max() + 1)])
+        if len(centres) < count and not settings.modes:
+            continue
         weights = 1 / np.maximum((z - centres[groups]).std(axis=0), 0.1)
         if settings.modes or _distinct(z * weights, groups, centres * weights):
             return Modes(np.nan_to_num(centre) + centres * scale, weights / scale)
@@ -76,16 +81,25 @@ def _modes_of_channel(normal: np.ndarray, column: int, name: str) -> Modes | Non
     return Modes(np.outer(common, weights), weights) if len(common) > 1 else None
 
 
-def _cluster(z: np.ndarray, count: int) -> np.ndarray:
-    from sklearn.cluster import KMeans
+def _smallest_mode(z: np.ndarray) -> int:
+    return 2 * max(FEWEST_ROWS, z.shape[1])
 
-    distinct = len(np.unique(z, axis=0))
-    return KMeans(min(count, distinct), n_init=3, random_state=0).fit_predict(z)
+
+def _cluster(z: np.ndarray, count: int) -> np.ndarray:
+    # Seeded farthest-first among typical rows: k-means++ would spend its centres on outliers.
+    typical = z[np.argsort((z**2).sum(axis=1))[: int(0.98 * len(z))]]
+    seeds, distances = [typical[0]], np.full(len(typical), np.inf)
+    while len(seeds) < count:
+        distances = np.minimum(distances, ((typical - seeds[-1]) ** 2).sum(axis=1))
+        seeds.append(typical[distances.argmax()])
+    with warnings.catch_warnings(action="ignore"):  # of empty groups, which the renumbering drops
+        groups = kmeans2(z, np.array(seeds), minit="matrix")[1]
+    return np.unique(groups, return_inverse=True)[1]
 
 
 def _distinct(z: np.ndarray, groups: np.ndarray, centres: np.ndarray) -> bool:
     """Whether these groups are modes, and not slices of one cloud, of a drift, or of a quantised signal."""
-    if np.bincount(groups).min() < max(2 * FEWEST_ROWS, 2 * z.shape[1]):
+    if np.bincount(groups).min() < _smallest_mode(z):
         return False
     if np.count_nonzero(np.diff(groups)) > len(groups) / 20:
         return False
