@@ -19,7 +19,9 @@ VALUE = re.compile(r"(tag|float|numeric|)(value|val|v|reading|wert)")
 QUALITY = re.compile(r"(data|opc|)(quality|status|q)(code|)")
 LABEL_NAMES = ("label", "anomaly")
 FLAG_COMPANIONS = ("changepoint",)  # derived from an `anomaly` column, so no channel
-DATE = re.compile(r"\d{1,4}([-/.]) ?\w{1,9}\1 ?\d{2}|\d:\d\d|\w{3} \d{1,2},? \d{4}|\d \w{3,9}\.? \d{4}")
+DATE = re.compile(
+    r"\d{1,4}([-/.]) ?\w{1,9}\1 ?\d{2}|\d:\d\d|\w{3,9}\.? \d{1,2}\w{0,2},? \d{4}|\d \w{3,9}\.? \d{4}"
+)
 CLOCK = re.compile(r"\d{1,2}:\d\d")
 
 

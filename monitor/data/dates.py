@@ -1,7 +1,9 @@
 """A column of times, however they are written."""
 
 import re
+from collections.abc import Collection
 from datetime import date
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -36,8 +38,9 @@ SPREADSHEET_DAYS, SPREADSHEET_EPOCH = (20_000, 80_000), 25_569
 class Dates:
     """Takes the column batch by batch, since only the whole of it can tell day from month."""
 
-    def __init__(self, reading: Reading) -> None:
-        self.reading = reading
+    def __init__(self, reading: Reading, continuous: bool = True) -> None:
+        """A `continuous` column is that of a recording, whose rows run on through midnight."""
+        self.reading, self._continuous = reading, continuous
         self.unreadable: list[str] = []  # in the latest batch
         self._dates = {"1970-01-01": 0}
         self._counted = True
@@ -64,9 +67,8 @@ class Dates:
             times, codes, local = self._from_text(text)
         good = (times > EARLIEST) & (times < LATEST)
         if not good.all():
-            self.unreadable = distinct(
-                column.filter(pa.array(~good)).cast(pa.string(), safe=False).view(pa.binary())
-            )[0]
+            shown = column.filter(pa.array(~good)).cast(pa.string(), safe=False)
+            self.unreadable, _ = distinct(shown.view(pa.binary()))
         self._parts.append((times[good], None if codes is None else codes[good], local[good]))
         return good
 
@@ -77,7 +79,7 @@ class Dates:
         if len(self._dates) > 1:
             codes = np.concatenate([np.zeros(len(t), int) if c is None else c for t, c, _ in self._parts])
             times = self._with_dates(times, codes)
-        elif self._counted and len(times) > 1 and _are_spreadsheet_days(times):
+        elif self._counted and len(times) and _are_spreadsheet_days(times, self._continuous):
             milliseconds = np.round((times - SPREADSHEET_EPOCH * SECOND) * (86_400 / 10**6)).astype(np.int64)
             times, local = milliseconds * 10**6, ~local
         return times, local
@@ -126,27 +128,29 @@ class Dates:
     def _with_dates(self, clock: np.ndarray, codes: np.ndarray) -> np.ndarray:
         written, given = list(self._dates), self.reading.date_order
         days = {order: [_day(text, order) for text in written] for order in ([given] if given else ORDERS)}
-        possible = {order: np.array(found) * DAY for order, found in days.items() if None not in found}
-        if not possible:
-            order = min(days, key=lambda order: days[order].count(None))
-            raise InputError(
-                f"{written[days[order].index(None)]!r} is not a date when read {order}, as others are"
-            )
-        readings = {order: clock + found[codes] for order, found in possible.items()}
-        first, *others = readings.values()
-        if all(np.array_equal(first, other) for other in others):
-            return first
-        seamless = [times for times in readings.values() if _runs_through_midnight(times)]
-        if seamless and all(np.array_equal(seamless[0], other) for other in seamless):
-            return seamless[0]
-        rivals = zip(written, days["day-first"], days["month-first"], strict=True)
-        doubtful = [text for text, one, other in rivals if one != other]
-        # Dates with dots put the day first wherever they are used.
-        if "day-first" in possible and "month-first" in possible and doubtful and "." not in doubtful[0]:
-            raise InputError(
-                f"{doubtful[0]!r} may have the day or the month first: give --date-order day-first or month-first"
-            )
-        return first
+        readings = {order: clock + (np.array(d) * DAY)[codes] for order, d in days.items() if None not in d}
+        if self._continuous and not _agree(readings.values()):
+            seamless = [times for times in readings.values() if _runs_through_midnight(times)]
+            if _agree(seamless):
+                return seamless[0]
+        readings.pop("year-first", None)  # With two digits it is rare, so only continuity can show it.
+        if not readings:
+            order = min(days, key=lambda order: (order == "year-first", days[order].count(None)))
+            odd = written[days[order].index(None)]
+            raise InputError(f"{odd!r} is not a date when read {order}: check it, and --date-order")
+        if not _agree(readings.values()):
+            rivals = zip(written, days["day-first"], days["month-first"], strict=True)
+            doubtful = next(text for text, one, other in rivals if one != other)
+            if "." not in doubtful:  # Dates with dots put the day first wherever they are used.
+                advice = "give --date-order day-first or --date-order month-first"
+                raise InputError(
+                    f"{doubtful!r} is ambiguous, as the day or the month may come first: {advice}"
+                )
+        return next(iter(readings.values()))
+
+
+def _agree(readings: Collection[np.ndarray]) -> bool:
+    return bool(readings) and all(np.array_equal(*pair) for pair in pairwise(readings))
 
 
 def _as_timestamps(column: pa.Array) -> pa.Array:
@@ -188,9 +192,10 @@ def _from_counts(text: pa.Array) -> np.ndarray:
     return np.where(plausible, rounded * grain, EARLIEST)
 
 
-def _are_spreadsheet_days(times: np.ndarray) -> bool:
+def _are_spreadsheet_days(times: np.ndarray, continuous: bool) -> bool:
+    """A recording in days has long fractions. One without may count seconds from its own start."""
     low, high = (days * SECOND for days in SPREADSHEET_DAYS)
-    return bool(low < times.min() and times.max() < high and (times % 10**6).any())
+    return bool(low < times.min() and times.max() < high and (not continuous or (times % 10**6).any()))
 
 
 def _day(written: str, order: str) -> int | None:

@@ -18,7 +18,7 @@ from monitor.data.columns import Columns, assign, is_ignored
 from monitor.data.dates import Dates
 from monitor.data.numbers import Numbers, marks
 from monitor.data.reading import Reading
-from monitor.data.sheets import MAX_COLUMNS, Sheet, open_sheet, text_rows
+from monitor.data.sheets import MAX_COLUMNS, Sheet, limit_cells, open_sheet, text_rows
 from monitor.data.text import distinct
 from monitor.data.zones import to_utc
 
@@ -68,7 +68,11 @@ def read_table(path: Path, reading: Reading, step: int | None = None) -> Table:
         times[local] = to_utc(times[local], reading.timezone, None if tags is None else tags[local])
     rows = _in_order(times, tags, values, remarks)
     times, values, labels = times[rows], values[rows], None if labels is None else labels[rows]
-    named = [f"{role} {sheet.names[at]!r}" for role, at in _roles(columns) if at is not None]
+    named = [
+        f"{role} in {sheet.names[at] or 'an unnamed column'}"
+        for role, at in _roles(columns)
+        if at is not None
+    ]
     if tags is None:
         return Table(_run(path.name, times, names, values, labels), remarks, ", ".join(["wide", *named]))
     tags = tags[rows]
@@ -95,10 +99,7 @@ def _gather(
     coded = {
         column: Codes() for column in (columns.label, columns.tag, columns.quality) if column is not None
     }
-    cells, timeless = (
-        bytearray(),
-        0,
-    )  # A bytearray grows in place, where joining arrays would need twice the room.
+    values, filled, timeless = np.empty((sheet.height, len(columns.channels))), 0, 0
     for batch in sheet.batches:
         if (
             columns.time
@@ -111,12 +112,16 @@ def _gather(
             block = np.array(
                 [numbers.read(batch[column], sheet.names[column]) for column in columns.channels]
             )
-            cells += np.ascontiguousarray(block.T).data
+            filled += len(batch[0])
+            if filled > len(values):  # It grows in place, where joining blocks would need twice the room.
+                limit_cells(filled * len(block))
+                values.resize((filled, len(block)), refcheck=False)
+            values[filled - len(batch[0]) : filled] = block.T
             for column, codes in coded.items():
                 codes.add(batch[column])
-    if not cells:
+    if not filled:
         raise InputError("none of its rows has a time: name the right column with --time-column")
-    values = np.frombuffer(cells).reshape(-1, len(columns.channels))
+    values = values[:filled]
     if timeless:
         remarks.append(f"skipped {timeless:,} rows that have numbers but no time")
     if numbers.words:
@@ -165,10 +170,9 @@ def _mask_bad_quality(values: np.ndarray, codes: Codes, remarks: list[str]) -> N
     texts = list(codes.texts)
     good = np.array([spelling.is_good(text) for text in texts])
     if not any(text and is_good for text, is_good in zip(texts, good, strict=True)):
-        # Historians disagree on whether 0 or 1 is good. It is whichever most readings have.
-        counts = np.bincount(codes.spread(np.arange(len(texts), dtype=np.int32)), minlength=len(texts))
-        flags = [code for code, text in enumerate(texts) if spelling.number(text) in (0, 1)]
-        good[sorted(flags, key=counts.__getitem__)[-1:]] = True
+        # Historians disagree on whether 0 or 1 is good. It is whatever most readings have.
+        usual = np.bincount(codes.spread(np.arange(len(texts), dtype=np.int32))).argmax()
+        good[usual] = not texts[usual].casefold().startswith(("bad", "uncertain"))
     if (bad := codes.spread(~good)).any():
         values[bad] = np.nan
         words = ", ".join(repr(text[:40]) for text in np.array(texts, object)[~good][:8])
@@ -196,8 +200,8 @@ def _in_order(
     differ = ((values[first] != values[again]) & ~np.isnan(values[first] + values[again])).any(axis=1)
     if 3 * differ.sum() > len(order) > 10:
         raise InputError(
-            f"{differ.sum():,} of its rows repeat a time, such as {rfc3339(times[again[differ][0]])}, with other "
-            "values: export the times with their seconds, and one asset to a file"
+            f"{differ.sum():,} rows repeat a time, such as {rfc3339(times[again[differ][0]])}, with other "
+            "values: export times with their seconds, one asset to a file, or name a --tag-column"
         )
     remarks.append(f"skipped {len(again):,} rows that repeat a time")
     return order[np.concatenate(([True], ~repeats))]

@@ -9,8 +9,8 @@ import numpy as np
 from monitor.core.align import Aligner, Grid, Row
 from monitor.core.errors import InputError
 from monitor.core.times import SECOND
+from monitor.data.sheets import limit_cells
 
-MAX_CELLS = 250_000_000
 CHUNK = 2**16
 ROUND_SECONDS = (
     0.01,
@@ -69,8 +69,7 @@ def widen(
         steps.append(step)
         cells.fromlist(row)
         names.append(label)
-        if len(cells) > MAX_CELLS:
-            raise InputError(f"aligned, it has over {MAX_CELLS:,} values: give a longer --period")
+        limit_cells(len(cells))
     wide = np.frombuffer(cells).reshape(len(steps), -1)
     return np.frombuffer(steps, np.int64), wide, None if labels is None else np.array(names, object)
 

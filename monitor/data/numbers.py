@@ -55,10 +55,14 @@ class Numbers:
 
     def read(self, column: pa.Array, name: str) -> np.ndarray:
         values = self._from_text(column, name) if pa.types.is_binary(column.type) else _floats(column)
-        for sentinel in (math.inf, -math.inf, *self.sentinels):
-            if (found := values == sentinel).any():
-                self.words[f"{sentinel:g}"] += int(found.sum())
-                values = np.where(found, np.nan, values)
+        found = np.isinf(values)
+        for sentinel in self.sentinels:
+            found |= values == sentinel
+        if found.any():
+            self.words.update(
+                {f"{v:g}": int(n) for v, n in zip(*np.unique_counts(values[found]), strict=True)}
+            )
+            values = np.where(found, np.nan, values)
         return values
 
     def _from_text(self, column: pa.Array, name: str) -> np.ndarray:
@@ -75,7 +79,7 @@ class Numbers:
             texts, codes = distinct(column.take(rest))
             counts = np.bincount(codes, minlength=len(texts)).tolist()
             parsed = [self._cell(text, count, name) for text, count in zip(texts, counts, strict=True)]
-            values[np.from_dlpack(rest)] = np.array(parsed)[codes]
+            values[rest.to_numpy()] = np.array(parsed)[codes]
         return values
 
     def _cell(self, text: str, count: int, name: str) -> float:
@@ -103,6 +107,6 @@ def _bare(cell: str) -> str:
 
 
 def _floats(column: pa.Array) -> np.ndarray:
-    column = column.cast(pa.float64(), safe=False)
+    column = column if column.type == pa.float64() else column.cast(pa.float64(), safe=False)
     # to_numpy imports pandas, which takes longer than reading most files.
     return column.to_numpy(zero_copy_only=False) if column.null_count else np.from_dlpack(column)

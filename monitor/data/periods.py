@@ -1,5 +1,6 @@
 """Periods of time that label a run, or are cut out of it."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +12,6 @@ from monitor.core import spelling
 from monitor.core.errors import InputError
 from monitor.core.run import NORMAL, Run
 from monitor.core.spelling import EARLIEST, LATEST
-from monitor.data.columns import DATE
 from monitor.data.dates import DAY, Dates
 from monitor.data.reading import Reading
 from monitor.data.sheets import blaming, open_sheet, text_rows
@@ -43,7 +43,6 @@ def read_periods(path: Path, reading: Reading, name: str | None = None) -> list[
     with blaming(path):
         sheet = open_sheet(path, Reading(encoding=reading.encoding), headless=["start", "end", "name"])
         rows = [row for batch in sheet.batches for row in text_rows(batch)]
-        rows = [row for row in rows if any(DATE.search(cell) or cell[:8].isdigit() for cell in row)]
         keys = [key.casefold() for key in sheet.names]
         found = {
             role: [column for word in words for column, key in enumerate(keys) if key.startswith(word)]
@@ -56,6 +55,8 @@ def read_periods(path: Path, reading: Reading, name: str | None = None) -> list[
         found["name"] += [
             c for c in range(len(keys)) if c not in found["start"] + found["end"] + found["file"]
         ]
+        # Notes and empty rows have no time at all.
+        rows = [row for row in rows if re.search(r"\d\d", row[found["start"][0]] + row[found["end"][0]])]
         cells = {role: [row[at[0]] if at else "" for row in rows] for role, at in found.items()}
         times = parse_times(cells["start"] + cells["end"], reading, whole_days=len(rows))
         periods = []
@@ -76,7 +77,7 @@ def parse_times(texts: list[str], reading: Reading, whole_days: int | None = Non
     given = [index for index, text in enumerate(texts) if text]
     parsed: list[int | None] = [None] * len(texts)
     if given:
-        dates = Dates(reading)
+        dates = Dates(reading, continuous=False)
         if not dates.add([pa.array([texts[index] for index in given], pa.binary())]).all():
             raise InputError(f"{dates.unreadable[0]!r} is not a time, such as 2026-03-01 08:00")
         for index, time, local in zip(given, *dates.finish(), strict=True):

@@ -25,7 +25,7 @@ from monitor.data.text import decode, distinct
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 PARQUET = (".parquet", ".pq")
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
-MAX_COLUMNS = 10_000
+MAX_COLUMNS, MAX_CELLS = 10_000, 10**9
 HEAD_BYTES, HEAD_ROWS, HEAD_CELLS = 2**20, 200, 20_000  # what is looked at to learn a text table's form
 BLOCK_BYTES = 2**23
 MAX_CELL_LINES = 10  # More is a quote that was never closed.
@@ -38,6 +38,7 @@ class Sheet(NamedTuple):
     batches: Iterator[list[pa.Array]]  # Text is binary.
     decimal: str | None
     first_rows: Rows  # of data, as text
+    height: int = 0  # where it is known beforehand
 
 
 @contextmanager
@@ -83,7 +84,7 @@ def text_rows(batch: list[pa.Array]) -> Rows:
 
 
 def _parquet(path: Path, reading: Reading) -> Sheet:
-    file = pyarrow.parquet.ParquetFile(path)
+    file = pyarrow.parquet.ParquetFile(path, pre_buffer=False, buffer_size=2**18)
     names = ["" if name.startswith("__index_level_") else name.strip() for name in file.schema_arrow.names]
     _limit_width(names)
 
@@ -97,13 +98,15 @@ def _parquet(path: Path, reading: Reading) -> Sheet:
         return column if pa.types.is_timestamp(kind) else column.cast(pa.string()).view(pa.binary())
 
     def batches(rows: int) -> Iterator[list[pa.Array]]:
-        return (list(map(simple, batch.columns)) for batch in file.iter_batches(rows, use_threads=False))
+        return (list(map(simple, batch.columns)) for batch in file.iter_batches(rows))
 
     # As text, a timestamp is recognised by its look. Stored numbers say nothing of a decimal mark.
     head = [c.cast(pa.string()) if pa.types.is_timestamp(c.type) else c for c in next(batches(20), [])]
     written = text_rows([column for column in head if pa.types.is_binary(column.type)])
     decimal = reading.decimal or decimal_mark(written, ",")
-    return Sheet(names, batches(max(2**20 // max(len(names), 1), 256)), decimal, text_rows(head))
+    height, width = file.metadata.num_rows, max(len(names), 1)
+    limit_cells(height * width)
+    return Sheet(names, batches(max(2**19 // width, 256)), decimal, text_rows(head), height)
 
 
 def _workbook_text(path: Path, name: str | None) -> bytes:
@@ -141,7 +144,7 @@ def _text(
     delimiter = max(",;\t|", key=lambda delimiter: _tidiness(_split(head, delimiter)[0]))
     rows, lines = _split(head, delimiter)
     header = _header(rows, reading)
-    if header is None and not headless:
+    if header is None and not (headless and head.strip()):
         raise InputError("it has no header row with the columns' names" if head.strip() else "it is empty")
     names = (
         [" ".join(cell.split("\n")).strip("\u200b") for cell in rows[header]]
@@ -162,7 +165,8 @@ def _text(
         column_names=[str(column) for column in range(width)],
         encoding=encoding,
     )
-    batches = _batches(source, options, delimiter, len(names)) if body else iter(())
+    has_rows = any(map(any, rows[0 if header is None else header + 1 :]))
+    batches = _batches(source, options, delimiter, len(names)) if has_rows else iter(())
     body = [(row + [""] * len(names))[: len(names)] for row in body]
     return Sheet(names, batches, reading.decimal or decimal_mark(body, delimiter), body)
 
@@ -248,6 +252,11 @@ def _fit(row: list[str], width: int, which: str) -> list[str]:
             f"{which} that starts {row[0][:40]!r} has {len(row)} cells, but the header has {width}"
         )
     return (row + [""] * width)[:width]
+
+
+def limit_cells(count: int) -> None:
+    if count > MAX_CELLS:
+        raise InputError(f"it has more than {MAX_CELLS:,} values: export fewer tags, or a longer step")
 
 
 def _limit_width(names: list[str]) -> None:

@@ -1,9 +1,13 @@
 """Bytes as text."""
 
+import re
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from bs4.dammit import UnicodeDammit
+
+GUARD = re.compile("^'(?=[-+=@])")  # keeps a spreadsheet from running a cell as a formula
 
 
 def decode(data: bytes, encoding: str | None = None) -> tuple[str, str]:
@@ -19,4 +23,5 @@ def distinct(column: pa.Array) -> tuple[list[str], np.ndarray]:
     texts = [
         decode(cell)[0] if isinstance(cell, bytes) else "" if cell is None else str(cell) for cell in cells
     ]
-    return [text.strip().strip("\u200b\ufeff") for text in texts], np.from_dlpack(coded.indices)
+    texts = [GUARD.sub("", text.strip().strip("\u200b\ufeff")) for text in texts]
+    return texts, np.from_dlpack(coded.indices)

@@ -79,15 +79,17 @@ def _refuse_clock_change(times: np.ndarray, series: np.ndarray | None) -> None:
             if width == 1:
                 changed = before and after and not during and _is_an_hour_missing(ordered, edges[1])
             else:
-                rows = (
-                    np.flatnonzero(times // HOUR == hour // HOUR) if during > 1.4 * max(before, after) else []
-                )
-                changed = len(rows) and 4 * _second_pass(times, np.array(rows), series).sum() >= during
+                changed = during > 1.4 * max(before, after) and _goes_back(times, hour, series)
             if changed:
                 raise InputError(
-                    f"its times {'skip' if width == 1 else 'repeat'} the hour from {_shown(hour)}, as a local clock "
-                    f"does when it changes: give its time zone, such as --timezone {zone} (or --timezone UTC)"
+                    f"its times {'skip' if width == 1 else 'repeat'} the hour from {_shown(hour)}, as at a "
+                    f"daylight saving clock change: give its time zone, such as --timezone {zone}, or UTC"
                 )
+
+
+def _goes_back(times: np.ndarray, hour: int, series: np.ndarray | None) -> bool:
+    rows = np.flatnonzero((hour <= times) & (times < hour + HOUR))
+    return bool(4 * _second_pass(times, rows, series).sum() >= len(rows))
 
 
 def _is_an_hour_missing(ordered: np.ndarray, resumed: int) -> bool:

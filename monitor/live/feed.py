@@ -22,6 +22,8 @@ REASONS = (
     "too_many_assets",
     "no_birth",
     "sequence",
+    "sample_rate",
+    "too_short",
 )
 
 

@@ -35,7 +35,7 @@ def open_feed(config: FeedConfig, model: Model) -> Feed:
     if model.waveform:
         from monitor.live.waveforms import WaveformFeed
 
-        return WaveformFeed(config.topic, config.format, config.waveform, model)
+        return WaveformFeed(config, model.waveform)
     from monitor.live.tag_feed import TagFeed
 
     return TagFeed(config, model)

@@ -25,7 +25,7 @@ def listen(
     inbox: queue.SimpleQueue[Message] = queue.SimpleQueue()
 
     def on_message(client: object, userdata: object, message: MQTTMessage) -> None:
-        inbox.put(Message(message.topic, message.payload, time.time_ns(), message.retain))
+        inbox.put(Message(message.topic, bytes(message.payload), time.time_ns(), message.retain))
         if inbox.qsize() > MAX_BACKLOG:
             time.sleep(TICK)
 

@@ -31,7 +31,7 @@ class TagFeed:
         self.config, self.decoder, self.channels = config, Decoder(config), Channels(config, model.channels)
         self.subscriptions = [self.decoder.pattern.subscription]
         grid = Grid(model.period, spelling.staleness(model.channels, config.stale))
-        resting = frozenset(map(model.channels.index, getattr(model, "resting", ())))
+        resting = frozenset(map(model.channels.index, model.resting))
         default = None if config.format == "json" and not config.stale else True
         self._rules = Rules(
             grid, resting, default if config.align is None else config.align, config.trust_clock
