@@ -8,7 +8,7 @@ services:
     restart: unless-stopped
     ports: ["127.0.0.1:1883:1883"]
     volumes:
-      - ./mosquitto/mosquitto.conf:/mosquitto/config/mosquitto.conf:ro
+      - ./mosquitto.conf:/mosquitto/config/mosquitto.conf:ro
       - mosquitto:/mosquitto/data
 
   faultwatch:
