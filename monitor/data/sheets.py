@@ -119,7 +119,9 @@ def _workbook_text(path: Path, name: str | None) -> bytes:
     book = python_calamine.CalamineWorkbook.from_path(path)
     if name and name not in book.sheet_names:
         raise InputError(f"it has no sheet {name!r}, only {book.sheet_names}")
-    sheets = map(book.get_sheet_by_name, [name] if name else book.sheet_names)
+    sheets = (
+        book.get_sheet_by_name(n, load_merged_cells=False) for n in book.sheet_names if name in (None, n)
+    )
     tall, *others = sorted(sheets, key=lambda sheet: -sheet.height)
     if others and 2 * others[0].height > tall.height > HEAD_ROWS // 10:
         raise InputError(f"the sheets {tall.name!r} and {others[0].name!r} both hold tables: give --sheet")

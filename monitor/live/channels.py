@@ -43,7 +43,7 @@ class Channels:
             return UNEXPECTED
         key = channel_key(tag)
         keys = [key]
-        if self._nested:
+        if self._nested and not key.endswith(".label"):  # A nested one describes a sensor, not a fault.
             parts = key.split(".")
             keys += ["_".join(parts), "/".join(parts), *(".".join(parts[i:]) for i in range(1, len(parts)))]
         if len(self._columns) >= 10 * MAX_TAGS:

@@ -14,15 +14,15 @@ from monitor.core.times import GAP_PERIODS
 
 QUICK = 0.6  # of a period: a shorter step is too quick for the model
 # How many times in succession a thing must happen to be a habit, and not chance in an irregular recording.
-QUICK_STEPS, QUICK_FIRST_STEPS, GAPS, RETURNS, ALL_CHANGED = 16, 3, 4, 10, 8
+OFF_PACE, OFF_PACE_AT_FIRST, RETURNS, ALL_CHANGED = 16, 3, 10, 8
 
 
 class Habits(msgspec.Struct, array_like=True, gc=False):
     last: bytes = b""  # each column's latest value, kept only while there is doubt
     absent: frozenset[int] = frozenset()  # from the previous sample
     returns: dict[int, int] = {}  # how many times in succession a column has come after an absence
-    quick: int = QUICK_STEPS - QUICK_FIRST_STEPS
-    gaps: int = 0
+    quick: int = OFF_PACE - OFF_PACE_AT_FIRST
+    gaps: int = OFF_PACE - OFF_PACE_AT_FIRST
     doubt: int = ALL_CHANGED  # A publisher that repeats an unchanged value does not report on change.
 
     @property
@@ -57,7 +57,8 @@ class Habits(msgspec.Struct, array_like=True, gc=False):
         """One that goes on from the rows already scored."""
         aligner = Aligner.empty(len(grid.stale))
         if newest != NEVER:
-            aligner.step, aligner.newest, aligner.pace = grid.nearest(newest), newest, 1 + self.gaps
+            aligner.step, aligner.newest = grid.nearest(newest), newest
+            aligner.pace = GAP_PERIODS if self.gaps >= OFF_PACE else 1
         for column, value in enumerate(array("d", self.last)):
             if not math.isnan(value):
                 aligner.latest[column], aligner.stamps[column] = value, newest
@@ -66,7 +67,7 @@ class Habits(msgspec.Struct, array_like=True, gc=False):
     def _off_pace(self, periods: float) -> bool:
         self.quick = self.quick + 1 if periods < QUICK else 0
         self.gaps = self.gaps + 1 if periods > GAP_PERIODS else 0
-        return self.quick >= QUICK_STEPS or self.gaps >= GAPS
+        return max(self.quick, self.gaps) >= OFF_PACE
 
     def _on_change(self, cells: Cells, withheld: frozenset[int]) -> bool:
         if not self.doubt:

@@ -15,7 +15,7 @@ from monitor.core import spelling
 from monitor.core.align import NEVER, Grid, Row
 from monitor.core.model import Model
 from monitor.core.times import GAP_PERIODS, SECOND
-from monitor.live.channels import Channels
+from monitor.live.channels import LABEL, Channels
 from monitor.live.feed import MAX_ASSETS, MAX_PAYLOAD, BadMessage, Message, Rejection, Samples
 from monitor.live.feeds import FeedConfig
 from monitor.live.formats import Decoder, Sample, printable
@@ -38,7 +38,7 @@ class TagFeed:
         )
         self._sentinels = [*config.missing, *model.notes.get("reading", {}).get("missing", ())]
         self._pack = struct.Struct(f"{len(model.channels)}d").pack
-        self._whole_rows = _row_decoder(config, model.channels) if not self._rules.align else None
+        self._whole_rows = _row_decoder(config, self.channels) if not self._rules.align else None
         self._label = lru_cache(maxsize=1024)(lambda text: printable(spelling.label(text)))
         # Stored streams are of use only on the same grid.
         self._prefix = f"{zlib.crc32(repr((STATE_VERSION, model.channels, model.period)).encode()):08x}/"
@@ -125,7 +125,7 @@ class TagFeed:
                 self.decoder.zone,
             )
             rows = [
-                (instant(row.time, zone, arrived), self._label(row.label), astuple(row)[:-2])
+                (instant(row.time, zone, arrived), self._label(row.label), astuple(row)[:-4])
                 for row in (decoded if type(decoded) is list else (decoded,))
             ]
         except (ValueError, RecursionError, BadMessage):
@@ -227,15 +227,18 @@ class TagFeed:
         self._soonest = min(self._due.values(), default=math.inf)
 
 
-def _row_decoder(config: FeedConfig, channels: tuple[str, ...]) -> msgspec.json.Decoder[Any] | None:
+def _row_decoder(config: FeedConfig, channels: Channels) -> msgspec.json.Decoder[Any] | None:
     """A decoder of just the expected keys, several times faster than one that builds a dict."""
     if config.format != "json" or config.asset_key or config.tag_pattern:
         return None
-    tag_of = {channel: tag for tag, channel in config.mapping.items()}
-    keys = {f"c{column}": tag_of.get(channel, channel) for column, channel in enumerate(channels)}
+    tag_of = {channels.column(tag): tag for tag in (*channels.names, "label", *config.mapping)}
+    if not all(column in tag_of for column in (*range(len(channels.names)), LABEL)):
+        return None
+    keys = {f"c{column}": tag_of[column] for column in range(len(channels.names))}
     fields: list[Any] = [(field, float) for field in keys]
     fields += [("time", str | int | float), ("label", str | int | float | None, None)]
-    keys |= {"time": config.time_key or "timestamp", "label": tag_of.get("label", "label")}
+    fields += [("Label", None, None), ("LABEL", None, None)]  # These spellings must take the long way.
+    keys |= {"time": config.time_key or "timestamp", "label": tag_of[LABEL]}
     try:
         row: Any = msgspec.defstruct("Row", fields, rename=keys, gc=False)
         return msgspec.json.Decoder(row | list[row])

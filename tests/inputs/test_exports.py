@@ -205,7 +205,7 @@ def test_utc_across_the_same_night_needs_no_option(read):
         ("a,b\n1,2\n3,4\n", "--time-column"),
         (text(header=False), "no header"),
         (b"PK\x03\x04\0\0\0" * 9, "not a table"),
-        (text().replace("23:30:00", "23:3x:00"), "23:3x:00"),
+        (text().replace("23:30:00", "23:75:00"), "23:75:00"),
         (text().replace(":00,", ":00 CET,"), "'CET'.*--timezone"),
         (text().replace("level %", "Feed flow"), "two different columns"),
         (text().replace("normal", "normal,7", 1), "6 cells"),

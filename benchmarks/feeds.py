@@ -1,0 +1,61 @@
+"""The CPU that each payload format takes to make one row of 52 channels, and the memory for 10,000 assets."""
+
+import time
+import tracemalloc
+from collections.abc import Iterator
+
+import msgspec
+import numpy as np
+
+from benchmarks.common import print_table
+from monitor.core.run import Run
+from monitor.live.feed import Message
+from monitor.live.feeds import open_feed
+from tests.inputs.gateways import NOW, TOPICS, changed, config_for, publish
+from tests.plants import PERIOD, START, plant_model
+
+CHANNELS = tuple(f"tag_{n}" for n in range(52))
+MODEL = msgspec.structs.replace(plant_model(), channels=CHANNELS, resting=CHANNELS[:19])
+
+
+def recording(rows: int) -> Run:
+    values = np.random.default_rng(0).normal(100, 10, (rows, len(CHANNELS))).round(3)
+    values[1::2, :19] = values[::2, :19]
+    return Run("r1", START + PERIOD * np.arange(rows), CHANNELS, values)
+
+
+def microseconds(form: str, payloads: list[tuple[str, bytes]]) -> str:
+    messages, best = [Message(*payload, NOW) for payload in payloads], np.inf
+    for _ in range(3):
+        feed, start = open_feed(config_for(form), MODEL), time.process_time()
+        rows = sum(len(feed.take(messages[at : at + 256], NOW).times) for at in range(0, len(messages), 256))
+        best = min(best, (time.process_time() - start) / rows)
+    return f"{best * 1e6:.1f} µs"
+
+
+def megabytes(form: str) -> str:
+    feed, run = open_feed(config_for(form), MODEL), recording(4)
+    tracemalloc.start()
+    for asset in range(100 if form == "tag" else 1000):
+        feed.take([Message(*payload, NOW) for payload in publish(form, run, asset=str(asset))], NOW)
+    size, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    return f"{size / (asset + 1) / 100:.0f} MB"
+
+
+def measure() -> Iterator[list[str]]:
+    run = recording(20_000)
+    whole = publish("json", run)
+    arrays = [
+        (whole[0][0], b"[%b]" % b",".join(p for _, p in whole[at : at + 100]))
+        for at in range(0, len(run), 100)
+    ]
+    yield ["json, 100 to a message", microseconds("json", arrays), "", ""]
+    for form in TOPICS:
+        part = run[: 400 if form == "tag" else 4000]
+        costs = (microseconds(form, publish(form, part, sent)) for sent in (None, changed(part.values)))
+        yield [form, *costs, megabytes(form)]
+
+
+if __name__ == "__main__":
+    print_table(("Format", "Whole rows", "On change", "10,000 assets"), measure())

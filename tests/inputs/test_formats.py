@@ -1,0 +1,247 @@
+"""Payloads as gateways really write them."""
+
+import json
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import pytest
+
+from monitor.core.errors import InputError
+from monitor.core.times import SECOND
+from monitor.live.feed import MAX_PAYLOAD, MAX_TAGS
+from monitor.live.feeds import open_feed
+from monitor.live.formats.sparkplug_schema import Payload
+from monitor.live.topics import TopicPattern
+from tests.inputs.gateways import config_for, drive
+from tests.plants import START, plant_model
+
+NAN = np.nan
+MIDNIGHT = '"2026-01-01T00:00:00Z"'
+
+
+def model_of(*channels):
+    return msgspec.structs.replace(plant_model(), channels=channels, resting=())
+
+
+def take(form, *payloads, on="plant/r1/data", **options):
+    messages = [(on, payload.encode()) for payload in payloads]
+    return drive(config_for(form, **options), model_of("TI101", "rpm", "feed flow"), messages)
+
+
+def ua(fields, more=""):
+    return f'{{"MessageType":"ua-data","Messages":[{{"Timestamp":{MIDNIGHT},{more}"Payload":{{{fields}}}}}]}}'
+
+
+@pytest.mark.parametrize(
+    ("form", "payload", "values"),
+    [
+        ("json", '{"timestamp":1767225600,"TI101":"81.5"," RPM ":true,"feed flow":NaN}', [81.5, 1, NAN]),
+        ("json", '{"timestamp":"1767225600000","TI101":1e999,"rpm":"Off","feed flow":"Bad"}', [NAN, 0, NAN]),
+        ("json", '\ufeff{"Time":"2026-01-01T00:00:00","probe":{"TI101":41.2,"a":{"rpm":3}}}', [41.2, 3, NAN]),
+        ("json", '{"ts":1767225600.0,"TI101":{"value":1,"quality":"Bad"},"rpm":{"value":2}}', [NAN, 2, NAN]),
+        ("json", '{"time":"2026-01-01 01:00+01:00","rpm":1,"fan":{"rpm":2},"TI101":[1]}', [NAN, 1, NAN]),
+        (
+            "kepware",
+            '{"timestamp":1767225600500,"values":[{"id":"TI101","v":81.5,"q":true,"t":1767225600100},'
+            '{"id":"rpm","v":"1480"},{"id":"feed flow","v":0,"q":false},{"id":"other","v":1}]}',
+            [81.5, 1480, NAN],
+        ),
+        (
+            "opcua",
+            ua(
+                '"TI101":{"Value":81.5,"SourceTimestamp":"2026-01-01T00:00:00.1234567Z"},"rpm":1480,'
+                '"feed flow":{"Value":1,"StatusCode":{"Code":2147483648,"Symbol":"Bad"}}'
+            ),
+            [81.5, 1480, NAN],
+        ),
+        (
+            "opcua",
+            ua(
+                '"TI101":{"Value":{"Type":11,"Body":2}},"rpm":{"Type":8,"Body":"3"},"feed flow":{"Status":1083179008}'
+            ),
+            [2, 3, NAN],
+        ),
+        ("opcua", ua('"TI101":1', '"Status":2147483648,'), [NAN, NAN, NAN]),
+        (
+            "telegraf",
+            '{"name":"r","tags":{},"fields":{"TI101":81.5},"timestamp":1767225600}',
+            [81.5, NAN, NAN],
+        ),
+        (
+            "telegraf",
+            '{"metrics":[{"name":"rpm","fields":{"value":2},"timestamp":1767225600},{"name":"opcua","fields":'
+            '{"TI101":1,"Quality":"The operation failed. StatusBad (0x80000000)"},"timestamp":1767225600}]}',
+            [NAN, 2, NAN],
+        ),
+        ("influx", "reactor,unit=r1 TI101=81.5,rpm=1480i 1767225600000000000", [81.5, 1480, NAN]),
+        (
+            "influx",
+            '# note\r\nmy\\ plant,a\\,b=c\\ d note="x, \\"y\\" z=1",feed\\ flow=-1e3,rpm=t 1767225600\r\n',
+            [NAN, 1, -1000],
+        ),
+    ],
+)
+def test_a_payload_gives_its_values(form, payload, values):
+    taken = take(form, payload)
+    assert (taken.assets, taken.times, taken.reasons) == (["r1"], [START], [])
+    np.testing.assert_array_equal(taken.values, [values])
+
+
+@pytest.mark.parametrize(
+    ("payload", "value"),
+    [("81.5\n", 81.5), ('"81.5"', 81.5), ("ON", 1), ('{"value":2,"quality":192}', 2), ('{"v":2,"q":0}', NAN)],
+)
+def test_a_topic_for_each_tag(payload, value):
+    np.testing.assert_equal(take("tag", payload, on="plant/r1/TI101").values[0, 0], value)
+
+
+def test_kepware_batches_tag_by_tag():
+    values = [{"id": tag, "v": n, "t": 1767225600 + 60 * n} for tag in ("TI101", "rpm") for n in range(9)]
+    np.testing.assert_array_equal(
+        take("kepware", json.dumps({"values": values})).values[:, :2].T, [range(9)] * 2
+    )
+
+
+@pytest.mark.parametrize("form", ["json", "telegraf"])
+def test_mapping_sentinels_and_zone(form):
+    tags, stamp = {"ns=2;s=T": 1.0, "rpm": -9999.0, "feed flow": 3.0, "TI101": 4.0}, "2026-01-01T09:00:00"
+    payload = json.dumps({"timestamp": stamp} | (tags if form == "json" else {"fields": tags}))
+    taken = take(form, payload, mapping={"ns=2;s=T": "ti101"}, missing=(-9999,), timezone="Asia/Tokyo")
+    assert taken.times == [START]
+    np.testing.assert_array_equal(taken.values, [[1, NAN, 3]])
+
+
+@pytest.mark.parametrize(
+    ("form", "payload", "options", "assets"),
+    [
+        ("json", '{"rpm":1}', {}, ["plant/r1/data"]),
+        ("json", '{"rpm":1}', {"asset": "mill"}, ["mill"]),
+        ("json", '[{"rpm":1,"unit":"a"},{"rpm":1,"unit":7}]', {"asset_key": "unit"}, ["7", "a"]),
+        ("influx", "m,host=h,unit=a rpm=1\nm,host=h,unit=b rpm=1", {}, ["a", "b"]),
+        (
+            "kepware",
+            '{"values":[{"id":"Ch1.a.rpm","v":1},{"id":"Ch1.b.rpm","v":1}]}',
+            {"tag_pattern": "Ch1.{asset}.{channel}"},
+            ["a", "b"],
+        ),
+    ],
+)
+def test_what_names_the_asset(form, payload, options, assets):
+    assert sorted(take(form, payload, topic="plant/#", **options).assets) == assets
+
+
+@pytest.mark.parametrize(
+    ("form", "payload", "reason"),
+    [
+        *((form, "<html>", "malformed") for form in ("json", "kepware", "opcua", "telegraf", "influx")),
+        *((form, '{"rpm":1}', "malformed") for form in ("kepware", "opcua", "telegraf")),
+        ("json", '{"timestamp":"yesterday","rpm":1}', "bad_timestamp"),
+        ("json", '{"timestamp":null,"rpm":1}', "bad_timestamp"),
+        ("json", '{"timestamp":"2090-01-01T00:00:00Z","rpm":1,"TI101":1,"feed flow":1}', "future"),
+        ("json", '{"other":1}', "no_channels"),
+        ("json", '{"a":{"rpm":1},"b":{"rpm":2}}', "ambiguous"),
+        ("json", '{"a":' * 17 + "1" + "}" * 17, "too_large"),
+        ("json", "[" * 100_000, "too_large"),
+        ("json", " " * MAX_PAYLOAD + "{}", "too_large"),
+        ("json", json.dumps(dict.fromkeys(range(MAX_TAGS + 1), 1)), "too_large"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_bad_message_is_rejected_by_reason(form, payload, reason):
+    taken = take(form, payload)
+    assert (taken.times, taken.reasons) == ([], [reason])
+
+
+def test_a_bad_sample_does_not_spoil_its_array():
+    taken = take("json", f'[7,{{"timestamp":"?","rpm":1}},{{"timestamp":{MIDNIGHT},"rpm":2}}]')
+    assert (taken.times, taken.reasons) == ([START], ["malformed", "bad_timestamp"])
+
+
+@pytest.mark.parametrize(
+    ("form", "options", "cause"),
+    [
+        ("tag", {"topic": "plant/{asset}"}, "needs {channel}"),
+        ("json", {"topic": "plant/{assets}"}, "placeholder"),
+        ("json", {"topic": "plant/#/data"}, "last level"),
+        ("json", {"timezone": "Mars/Base"}, "no time zone"),
+        ("json", {"mapping": {"rpm": "Ch1.Speed"}}, "tag id = channel"),
+        ("sparkplug", {"topic": "plant/#"}, "spBv1.0"),
+    ],
+)
+def test_a_wrong_configuration_is_refused(form, options, cause):
+    with pytest.raises(InputError, match=cause):
+        open_feed(config_for(form, **options), model_of("rpm"))
+
+
+def test_topic_patterns():
+    pattern = TopicPattern("a.b/+/pump-{asset}/#")
+    assert pattern.subscription == "a.b/+/+/#"
+    assert pattern.match("a.b/x/pump-7") == pattern.match("a.b/x/pump-7/y/z") == {"asset": "7"}
+    assert pattern.match("aXb/x/pump-7") is pattern.match("a.b/x/fan-7") is None
+
+
+# Encoded by pysparkplug 0.6.1: a birth of each type of number, then new values by alias, one null and one historical.
+SPARKPLUG = {
+    kind: (f"spBv1.0/plant/{kind}/edge" + "/pump" * (kind[0] == "D"), bytes.fromhex(payload))
+    for kind, payload in map(str.split, Path(__file__).with_name("pysparkplug.txt").read_text().splitlines())
+}
+
+
+def sparkplug(*messages, **options):
+    model = model_of("i8", "i16", "i32", "i64", "u32", "float", "double", "flag")
+    messages = [SPARKPLUG.get(message, message) for message in messages]
+    return drive(config_for("sparkplug", **options), model, messages, 1, restarts=True)
+
+
+def altered(kind, change):
+    topic, payload = SPARKPLUG[kind]
+    change(payload := Payload.FromString(payload))
+    return topic, payload.SerializeToString()
+
+
+def test_sparkplug_from_an_independent_encoder():
+    taken = sparkplug("NBIRTH", "DBIRTH", "DDATA", ("spBv1.0/plant/NCMD/edge", b"?"))
+    assert (taken.assets, taken.times, taken.reasons) == (["pump"] * 2, [START, START + 60 * SECOND], [])
+    birth = [-87, -87, -87, -87, 4294967209, 81.5, 0.1, 1]
+    np.testing.assert_array_equal(taken.values, [birth, [-87, -5, -87, -87, 4294967209, NAN, 0.1, 1]])
+
+
+def test_sparkplug_bad_quality_is_missing():
+    bad = altered("DDATA", lambda p: p.metrics[0].properties.add(keys=[b"Quality"]).values.add(int_value=500))
+    assert np.isnan(sparkplug("DBIRTH", bad).values[1, 1])
+
+
+def test_a_death_counts_only_for_its_own_session():
+    earlier = altered("NDEATH", lambda payload: setattr(payload.metrics[0], "long_value", 6))
+    assert len(sparkplug("NBIRTH", "DBIRTH", earlier, "DDATA").times) == 2
+    taken = sparkplug("NBIRTH", "DBIRTH", "NDEATH", "DDATA")
+    assert (len(taken.times), taken.offline, taken.reasons) == (1, ["pump"], ["no_birth"])
+
+
+def test_a_late_joiner_waits_and_asks_only_if_allowed():
+    taken = sparkplug("DDATA")
+    assert not taken.replies and "plant/edge" in taken.feed.notices()[0]
+    ((topic, request),) = sparkplug("DDATA", "DDATA", rebirth=True).replies
+    (metric,) = Payload.FromString(request).metrics
+    assert (topic, metric.name, metric.boolean_value) == (
+        "spBv1.0/plant/NCMD/edge",
+        b"Node Control/Rebirth",
+        True,
+    )
+    assert not sparkplug("DDATA", "NBIRTH", "DBIRTH").feed.notices()
+
+
+@pytest.mark.parametrize(("numbers", "reasons"), [((255, 0), []), ((1, 3), ["sequence"])])
+def test_a_lost_message_is_noticed(numbers, reasons):
+    birth = altered("DBIRTH", lambda payload: setattr(payload, "seq", numbers[0]))
+    taken = sparkplug(birth, altered("DDATA", lambda payload: setattr(payload, "seq", numbers[1])))
+    assert (len(taken.times), taken.reasons) == (2, reasons)
+
+
+def test_devices_of_one_name_on_two_nodes_stay_apart():
+    topic, payload = SPARKPLUG["DBIRTH"]
+    assert sparkplug("DBIRTH", (topic.replace("edge", "spare"), payload)).assets == [
+        "pump",
+        "plant/spare/pump",
+    ]
