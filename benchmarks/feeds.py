@@ -1,7 +1,6 @@
-"""The CPU that each payload format takes to make one row of 52 channels, and the memory for 10,000 assets."""
+"""The CPU that each payload format takes to make one row of 52 channels."""
 
 import time
-import tracemalloc
 from collections.abc import Iterator
 
 import msgspec
@@ -33,16 +32,6 @@ def microseconds(form: str, payloads: list[tuple[str, bytes]]) -> str:
     return f"{best * 1e6:.1f} µs"
 
 
-def megabytes(form: str) -> str:
-    feed, run = open_feed(config_for(form), MODEL), recording(4)
-    tracemalloc.start()
-    for asset in range(100 if form == "tag" else 1000):
-        feed.take([Message(*payload, NOW) for payload in publish(form, run, asset=str(asset))], NOW)
-    size, _ = tracemalloc.get_traced_memory()
-    tracemalloc.stop()
-    return f"{size / (asset + 1) / 100:.0f} MB"
-
-
 def measure() -> Iterator[list[str]]:
     run = recording(20_000)
     whole = publish("json", run)
@@ -50,12 +39,12 @@ def measure() -> Iterator[list[str]]:
         (whole[0][0], b"[%b]" % b",".join(p for _, p in whole[at : at + 100]))
         for at in range(0, len(run), 100)
     ]
-    yield ["json, 100 to a message", microseconds("json", arrays), "", ""]
+    yield ["json, 100 to a message", microseconds("json", arrays), ""]
     for form in TOPICS:
         part = run[: 400 if form == "tag" else 4000]
         costs = (microseconds(form, publish(form, part, sent)) for sent in (None, changed(part.values)))
-        yield [form, *costs, megabytes(form)]
+        yield [form, *costs]
 
 
 if __name__ == "__main__":
-    print_table(("Format", "Whole rows", "On change", "10,000 assets"), measure())
+    print_table(("Format", "Whole rows", "On change"), measure())

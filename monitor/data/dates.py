@@ -18,7 +18,8 @@ from monitor.data.text import distinct
 DAY = 86_400 * SECOND
 WRITTEN = (
     r"(?i)^(?P<date>.*?\d)(?:[T\s_,]+(?:-\s|at\s)?(?P<hour>[012]?\d)[:.](?P<minute>[0-5]?\d)"
-    r"(?:[:.](?P<second>[0-5]?\d)(?:[.,:](?P<fraction>\d{1,9})\d*)?)?\s*(?:(?P<half>[ap])\.?m\b\.?)?(?P<zone>[-+A-Z(][-+:\w ()]*)?)?$"
+    r"(?:[:.](?P<second>[0-5]?\d)(?:[.,:](?P<fraction>\d{1,9})\d*)?)?"
+    r"\s*(?:(?P<half>[ap])\.?m\b\.?)?(?P<zone>[-+A-Z(][-+:\w ()]*)?)?$"
 )
 COMPACT = r"^((?:19|20)\d{6})T?(\d\d)(\d\d)(\d\d)($|\D)"
 COUNT = r"^\d{1,19}([.,]\d+)?([eE]\+?\d+)?$"

@@ -64,7 +64,7 @@ class Channels:
             cells = self._without_rivals(tags)
         label = printable(spelling.label(cells.pop(LABEL))) if LABEL in cells else None
         for column, value in cells.items():
-            if type(value) is not float:
+            if type(value) is not float or value - value:  # The difference is NaN for infinity.
                 cells[column] = spelling.number(value)
         return cells, label
 

@@ -41,7 +41,7 @@ class Habits(msgspec.Struct, array_like=True, gc=False):
             return True  # another part of the same row
         elif step <= 0:
             return False
-        elif self._off_pace(step / grid.period) or self._on_change(cells, resting & (absent - self.absent)):
+        elif self._off_pace(step, grid.period) or self._on_change(cells, resting & (absent - self.absent)):
             return True
         else:
             self.returns = {c: n for c, n in self.returns.items() if c in absent or c in self.absent}
@@ -64,9 +64,9 @@ class Habits(msgspec.Struct, array_like=True, gc=False):
                 aligner.latest[column], aligner.stamps[column] = value, newest
         return aligner
 
-    def _off_pace(self, periods: float) -> bool:
-        self.quick = self.quick + 1 if periods < QUICK else 0
-        self.gaps = self.gaps + 1 if periods > GAP_PERIODS else 0
+    def _off_pace(self, step: int, period: int) -> bool:
+        self.quick = self.quick + 1 if step < QUICK * period else 0
+        self.gaps = self.gaps + 1 if step > GAP_PERIODS * period else 0
         return max(self.quick, self.gaps) >= OFF_PACE
 
     def _on_change(self, cells: Cells, withheld: frozenset[int]) -> bool:

@@ -3,25 +3,23 @@
 import math
 import struct
 import zlib
+from array import array
 from contextlib import suppress
-from functools import lru_cache
-from typing import Any
 
 import msgspec
 import numpy as np
-from msgspec.structs import astuple
 
 from monitor.core import spelling
 from monitor.core.align import NEVER, Grid, Row
 from monitor.core.model import Model
 from monitor.core.times import GAP_PERIODS, SECOND
-from monitor.live.channels import LABEL, Channels
-from monitor.live.feed import MAX_ASSETS, MAX_PAYLOAD, BadMessage, Message, Rejection, Samples
+from monitor.live.channels import Channels
+from monitor.live.feed import MAX_ASSETS, BadMessage, Message, Rejection, Samples
 from monitor.live.feeds import FeedConfig
-from monitor.live.formats import Decoder, Sample, printable
+from monitor.live.formats import Decoder, Sample
 from monitor.live.habits import QUICK
-from monitor.live.stamps import instant
 from monitor.live.streams import Reading, Rules, Stream
+from monitor.live.whole_rows import WholeRow, whole_row_reader
 
 STATE_VERSION = 1
 
@@ -38,8 +36,8 @@ class TagFeed:
         )
         self._sentinels = [*config.missing, *model.notes.get("reading", {}).get("missing", ())]
         self._pack = struct.Struct(f"{len(model.channels)}d").pack
-        self._whole_rows = _row_decoder(config, self.channels) if not self._rules.align else None
-        self._label = lru_cache(maxsize=1024)(lambda text: printable(spelling.label(text)))
+        self._whole_rows = None if self._rules.align else whole_row_reader(self.decoder, self.channels)
+        self._in_step = math.ceil(QUICK * model.period), GAP_PERIODS * model.period
         # Stored streams are of use only on the same grid.
         self._prefix = f"{zlib.crc32(repr((STATE_VERSION, model.channels, model.period)).encode()):08x}/"
         self._streams: dict[str, Stream] = {}
@@ -55,17 +53,17 @@ class TagFeed:
 
     def take(self, messages: list[Message], now: int) -> Samples:
         for message in messages:
-            if not (self._whole_rows and self._take_whole_rows(message, self._whole_rows)):
+            if self._whole_rows and (found := self._whole_rows(message)):
+                self._take_whole_rows(message, *found)
+            else:
                 self._take_samples(message)
         if not messages and now >= self._soonest:
             self._release(now)
         samples = self._batch
         samples.times = np.array(self._times, np.int64)
         samples.values = np.frombuffer(bytearray().join(self._rows)).reshape(-1, len(self.channels.names))
-        if self._rows:
-            samples.values[np.isinf(samples.values)] = np.nan
-            for sentinel in self._sentinels:
-                samples.values[samples.values == sentinel] = np.nan
+        for sentinel in self._sentinels:
+            samples.values[samples.values == sentinel] = np.nan
         samples.replies, self.decoder.format.replies = self.decoder.format.replies, []
         self._start_batch()
         return samples
@@ -112,42 +110,21 @@ class TagFeed:
         self._times: list[int] = []
         self._rows: list[bytes] = []
 
-    def _take_whole_rows(self, message: Message, decoder: msgspec.json.Decoder[Any]) -> bool:
-        """The short way, for flat JSON with every channel. It gives what the long way would."""
-        topic, payload, arrived, retained = message
-        names = self.decoder.pattern.match(topic)
-        if names is None or retained or len(payload) > MAX_PAYLOAD:
-            return False
-        try:
-            asset, decoded, zone = (
-                self.decoder.asset(topic, names),
-                decoder.decode(payload),
-                self.decoder.zone,
-            )
-            rows = [
-                (instant(row.time, zone, arrived), self._label(row.label), astuple(row)[:-4])
-                for row in (decoded if type(decoded) is list else (decoded,))
-            ]
-        except (ValueError, RecursionError, BadMessage):
-            return False
-        stream, period = self._streams.get(asset), self._rules.grid.period
-        limit = arrived + self.config.max_ahead * SECOND
-        if any(time > limit for time, _, _ in rows):
-            return False
-        shortest, longest, batch = QUICK * period, GAP_PERIODS * period, self._batch
+    def _take_whole_rows(self, message: Message, asset: str, rows: list[WholeRow]) -> None:
+        stream, arrived, batch = self._streams.get(asset), message.arrived, self._batch
+        shortest, longest = self._in_step
         for time, label, values in rows:
             if stream and stream.steady and shortest <= time - stream.newest <= longest:
                 stream.newest, stream.arrived = time, arrived
                 batch.assets.append(asset)
                 batch.labels.append(label)
                 self._times.append(time)
-                self._rows.append(self._pack(*values))
+                self._rows.append(values)
             else:
-                self._add(asset, Reading(time, dict(enumerate(values)), label or None), message)
+                self._add(asset, Reading(time, dict(enumerate(array("d", values))), label or None), message)
                 stream = self._streams.get(asset)
         if stream:
             self._changed.add(asset)
-        return True
 
     def _take_samples(self, message: Message) -> None:
         for sample in self.decoder.decode(message, self._batch.rejections):
@@ -225,22 +202,3 @@ class TagFeed:
             stream, faults = self._streams[asset], list[BadMessage]()
             self._emit(asset, stream, stream.release(self._rules, faults), self.config.topic, faults)
         self._soonest = min(self._due.values(), default=math.inf)
-
-
-def _row_decoder(config: FeedConfig, channels: Channels) -> msgspec.json.Decoder[Any] | None:
-    """A decoder of just the expected keys, several times faster than one that builds a dict."""
-    if config.format != "json" or config.asset_key or config.tag_pattern:
-        return None
-    tag_of = {channels.column(tag): tag for tag in (*channels.names, "label", *config.mapping)}
-    if not all(column in tag_of for column in (*range(len(channels.names)), LABEL)):
-        return None
-    keys = {f"c{column}": tag_of[column] for column in range(len(channels.names))}
-    fields: list[Any] = [(field, float) for field in keys]
-    fields += [("time", str | int | float), ("label", str | int | float | None, None)]
-    fields += [("Label", None, None), ("LABEL", None, None)]  # These spellings must take the long way.
-    keys |= {"time": config.time_key or "timestamp", "label": tag_of[LABEL]}
-    try:
-        row: Any = msgspec.defstruct("Row", fields, rename=keys, gc=False)
-        return msgspec.json.Decoder(row | list[row])
-    except ValueError:  # A Struct's keys cannot hold quotes or backslashes.
-        return None

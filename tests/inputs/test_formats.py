@@ -58,7 +58,8 @@ def ua(fields, more=""):
         (
             "opcua",
             ua(
-                '"TI101":{"Value":{"Type":11,"Body":2}},"rpm":{"Type":8,"Body":"3"},"feed flow":{"Status":1083179008}'
+                '"TI101":{"Value":{"Type":11,"Body":2}},"rpm":{"Type":8,"Body":"3"},'
+                '"feed flow":{"Status":1083179008}'
             ),
             [2, 3, NAN],
         ),
@@ -181,7 +182,7 @@ def test_topic_patterns():
     assert pattern.match("aXb/x/pump-7") is pattern.match("a.b/x/fan-7") is None
 
 
-# Encoded by pysparkplug 0.6.1: a birth of each type of number, then new values by alias, one null and one historical.
+# Encoded by pysparkplug 0.6.1: a birth, then values by alias, one of them null and one historical.
 SPARKPLUG = {
     kind: (f"spBv1.0/plant/{kind}/edge" + "/pump" * (kind[0] == "D"), bytes.fromhex(payload))
     for kind, payload in map(str.split, Path(__file__).with_name("pysparkplug.txt").read_text().splitlines())

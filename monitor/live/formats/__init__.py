@@ -71,8 +71,9 @@ class Decoder:
             faults.append(BadMessage("too_large", "nested too deeply"))
         except ValueError as error:
             faults.append(BadMessage("malformed", f"not {self.config.format}: {error}"))
-        rejections += (Rejection(fault.reason, message.topic, fault.detail) for fault in faults)
-        if self.config.format != "json":  # Gateways batch tag by tag.
+        if faults:
+            rejections += (Rejection(fault.reason, message.topic, fault.detail) for fault in faults)
+        if len(samples) > 1 and self.config.format != "json":  # Gateways batch tag by tag.
             samples.sort(key=attrgetter("time"))
         return samples
 

@@ -1,5 +1,6 @@
 """`json`, an object a sample, and `tag`, a topic a tag."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from monitor.core.spelling import is_good
@@ -10,11 +11,10 @@ MAX_NESTING = 16
 MAX_PATH = 1024
 TIME_KEYS = [
     spelling
-    for key in ("timestamp", "time", "ts", "datetime", "timestamp_ms", "time_ms")
+    for key in ("timestamp", "timestamp_ms", "time", "ts", "datetime", "time_ms")
     for spelling in (key, key.title(), key.upper())
 ] + ["TimeStamp", "timeStamp", "DateTime", "dateTime", "@timestamp", "_time"]
-VALUE_KEYS = ("value", "Value", "val", "v")
-QUALITY_KEYS = ("quality", "Quality", "q")
+VALUE_KEYS, QUALITY_KEYS = ("value", "Value", "val", "v"), ("quality", "Quality", "q")
 
 
 class Json(Format):
@@ -29,8 +29,8 @@ class Json(Format):
             yield Report(self._pop_time(tags), tags, str(asset) if isinstance(asset, str | int) else None)
 
     def _pop_time(self, tags: dict[str, Any]) -> object:
-        key = self.config.time_key or next((key for key in TIME_KEYS if key in tags), None)
-        if key is None:
+        key = self.config.time_key or _first(tags, TIME_KEYS)
+        if not key:
             return None
         stamp = tags.pop(key, None)
         return "" if stamp is None else stamp  # A feed that has times must not slip in the time of arrival.
@@ -45,7 +45,7 @@ class Tag(Json):
             return
         document = parse_json(text)
         for reading in document if isinstance(document, list) else [document]:
-            if isinstance(reading, dict) and any(key in reading for key in VALUE_KEYS):
+            if isinstance(reading, dict) and _first(reading, VALUE_KEYS):
                 stamp = self._pop_time(reading)
                 yield Report(reading.get("t") if stamp is None else stamp, {tag: _value(reading)})
             else:
@@ -67,5 +67,12 @@ def _flatten(tree: dict[str, Any], prefix: str = "", depth: int = 1) -> dict[str
 
 
 def _value(reading: dict[str, Any]) -> object:
-    good = all(is_good(reading[key]) for key in QUALITY_KEYS if key in reading)
-    return next(reading[key] for key in VALUE_KEYS if key in reading) if good else None
+    quality = _first(reading, QUALITY_KEYS)
+    return None if quality and not is_good(reading[quality]) else reading[_first(reading, VALUE_KEYS)]
+
+
+def _first(document: dict[str, Any], keys: Sequence[str]) -> str:
+    for key in keys:
+        if key in document:
+            return key
+    return ""

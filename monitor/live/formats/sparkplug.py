@@ -90,8 +90,9 @@ class Sparkplug(Format):
             node.waiting.discard(name)
         moments, undeclared = defaultdict[int, dict[str, Any]](dict), False
         for metric in payload.metrics:
-            tag, field = metric.name.decode() or device.aliases.get(metric.alias), metric.WhichOneof("value")
-            datatype = device.types.get(tag or "") or metric.datatype
+            aliased = device.aliases.get(metric.alias) if metric.HasField("alias") else None
+            tag, field = aliased or metric.name.decode(), metric.WhichOneof("value")
+            datatype = device.types.get(tag) or metric.datatype
             if not tag or (not datatype and field in ("int_value", "long_value")):
                 undeclared = True
             elif not metric.is_historical and not tag.startswith(HOUSEKEEPING):
