@@ -1,7 +1,7 @@
 """How far each defect's frequency stands out in the envelope spectrum."""
 
 import numpy as np
-import scipy.fft
+import scipy
 
 from monitor.core.vibration.geometry import Orders
 from monitor.core.vibration.spectra import TINY
@@ -21,15 +21,14 @@ def envelope_spectrum(spectrum: np.ndarray, length: int, bins: int) -> np.ndarra
     Only the phases of `spectrum` are kept. That removes tones and resonances, and leaves the impacts.
     """
     band = spectrum[:, length // 10 : length * 5 // 12]
-    size = scipy.fft.next_fast_len(length // 2)
-    envelope = np.abs(scipy.fft.ifft(band * (1 / (np.abs(band) + TINY)), size, overwrite_x=True))
+    size = scipy.fft.next_fast_len(length * 3 // 8, real=True)
+    envelope = np.abs(scipy.fft.ifft(band * (1 / (np.abs(band) + TINY)), size))
     envelope -= envelope.mean(axis=1, keepdims=True)
-    power = np.abs(scipy.fft.rfft(envelope, 2 * size)[:, 1 : bins + NEIGHBOURS]) ** 2 + TINY
+    power = np.abs(scipy.fft.rfft(envelope, 2 * size)[:, : bins + NEIGHBOURS]) ** 2 + TINY
+    power[:, 0] = power[:, 1]
     # Peaks hardly lift a geometric mean. For noise it is lower than the mean by Euler's constant.
-    logs = np.pad(np.log(power), ((0, 0), (NEIGHBOURS + 2, NEIGHBOURS)), "reflect").cumsum(axis=1)
-    width = 2 * NEIGHBOURS + 1
-    background = np.exp((logs[:, width:] - logs[:, :-width]) / width + np.euler_gamma)
-    return (np.pad(power, ((0, 0), (1, 0))) / background)[:, :bins]
+    background = scipy.ndimage.uniform_filter1d(np.log(power), 2 * NEIGHBOURS + 1, mode="mirror")
+    return (power / np.exp(background + np.euler_gamma))[:, :bins]
 
 
 def defect_scores(spectrum: np.ndarray, length: int, turns: np.ndarray, orders: Orders) -> np.ndarray:
@@ -37,15 +36,17 @@ def defect_scores(spectrum: np.ndarray, length: int, turns: np.ndarray, orders: 
 
     `turns` is how often the shaft turned in each window.
     """
-    impacts = turns[:, None] * orders
+    impacts = np.multiply.outer(orders, turns)
+    # Harmonics by speeds by windows, so that the reductions run along whole rows.
     combs = [
-        np.rint(2 * count[:, None, None] * harmonics[:, None] * SPEEDS).astype(np.intp)
-        for count, harmonics in zip(impacts.T, (HARMONICS,) * 3 + (CAGE_HARMONICS,), strict=True)
+        np.rint(2 * harmonics[:, None, None] * SPEEDS[:, None] * count).astype(np.intp)
+        for count, harmonics in zip(impacts, (HARMONICS,) * 3 + (CAGE_HARMONICS,), strict=True)
     ]
     contrast = envelope_spectrum(spectrum, length, max(comb.max() for comb in combs) + 1)
-    scores, rows = np.empty(impacts.shape), np.arange(len(turns))[:, None, None]
+    heights, bins = np.log(1 + contrast).ravel(), contrast.shape[1]
+    scores = np.empty(impacts.shape)
     for defect, comb in enumerate(combs):
-        peaks = np.log1p(contrast[rows, np.minimum(comb, contrast.shape[1] - 1)])
+        peaks = heights[np.minimum(comb, bins - 1) + bins * np.arange(len(turns))]
         # One defect's overtone can fall on another's, so overtones count only beside their first.
-        scores[:, defect] = np.minimum(peaks, peaks[:, :1] + OVERTONE_EXCESS).mean(axis=1).max(axis=1)
-    return scores * (impacts >= FEWEST_IMPACTS)
+        scores[defect] = np.minimum(peaks, peaks[0] + OVERTONE_EXCESS).mean(axis=0).max(axis=0)
+    return (scores * (impacts >= FEWEST_IMPACTS)).T

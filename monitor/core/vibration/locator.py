@@ -1,5 +1,7 @@
 """Name a bearing's defect: from its geometry, and from labelled examples where there are any."""
 
+from typing import Any
+
 import numpy as np
 
 from monitor.core.diagnosis import Diagnoser
@@ -36,7 +38,9 @@ class Locator(Namer):
     def distances(self, tracks: Tracks, window: np.ndarray, restart: np.ndarray) -> np.ndarray:
         return self.diagnoser.distances(tracks, window, restart) if self.diagnoser else window[:, :0]
 
-    def name(self, tracks: Tracks, window: np.ndarray, raised: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def name(
+        self, tracks: Tracks, window: np.ndarray, raised: np.ndarray, *hints: Any
+    ) -> tuple[np.ndarray, np.ndarray]:
         unknown = len(self.faults)
         places = np.array([*map(self.faults.index, DEFECTS), unknown])
         count = 1 + tracks.streak("alarm_windows", ~raised)
@@ -48,7 +52,7 @@ class Locator(Namer):
         choice = np.where(chances.max(axis=1) > SURE, chances.argmax(axis=1), unknown)
         if self.diagnoser:
             # Examples come from a few bearings and geometry holds for all, so it has the last word on a place.
-            trained, likely = self.diagnoser.name(tracks, window, raised)
+            trained, likely = self.diagnoser.name(tracks, window, raised, *hints)
             names = np.array([*range(len(self.diagnoser.faults)), unknown])
             rows = np.flatnonzero((choice == unknown) | ~np.isin(names[trained], places))
             choice[rows], chances[rows] = names[trained[rows]], 0

@@ -1,7 +1,9 @@
 """Levels from the spectrum. Every function takes windows as rows of float32, with their means removed."""
 
+import math
+
 import numpy as np
-import scipy.fft
+import scipy
 from numpy.lib.stride_tricks import sliding_window_view
 
 SEGMENT = 512  # The shortest window. Averaging over segments makes levels independent of a window's length.
@@ -18,7 +20,7 @@ _TAPER = (_HANN * np.sqrt(2 / SEGMENT / (_HANN**2).sum())).astype(np.float32)
 
 
 def decibels(amplitude: np.ndarray) -> np.ndarray:
-    return 20 * np.log10(amplitude + TINY)
+    return np.log(amplitude + TINY) * (20 / math.log(10))  # NumPy's log10 is several times slower.
 
 
 def segment_spectra(x: np.ndarray) -> np.ndarray:
@@ -41,7 +43,8 @@ def band_levels(segments: np.ndarray) -> np.ndarray:
     Tones, which move with the load, would dominate a mean of powers. Averaging the segments in dB keeps one
     knock from lifting a whole window.
     """
-    return decibels(segments @ _BANDS).mean(axis=1)
+    levels = decibels(segments.reshape(-1, len(_BANDS)) @ _BANDS)
+    return levels.reshape(len(segments), -1, BANDS).mean(axis=1)
 
 
 def floor_levels(segments: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-import scipy.fft
+import scipy  # It loads scipy.fft on first use, so a process model starts without it.
 
 from monitor.core.errors import InputError
 from monitor.core.stages import Frozen, Sensor
@@ -28,9 +28,9 @@ FASTEST_RATE = 100  # times the model's
 SLOWEST_RATE = 0.95  # Any slower, and the highest band would be missing.
 CLIPPED_SHARE = 0.005
 LARGEST = 1e12  # Beyond it, a sample is no measurement and its square overflows.
-BATCH_SAMPLES = 1 << 17  # Keeps a batch's arrays in the processor's cache.
+BATCH_SAMPLES = 1 << 18  # Keeps a batch's arrays in the processor's cache.
 
-# Once glibc has freed a block this large, it stops returning each batch's memory to the kernel: a third faster.
+# Once glibc has freed so large a block, it stops returning each batch's memory to the kernel: a third faster.
 np.empty(1 << 24, np.uint8)
 
 

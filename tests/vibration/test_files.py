@@ -1,0 +1,115 @@
+import csv
+import json
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from scipy.io import savemat, wavfile
+
+from monitor.cli import main
+from monitor.core.errors import InputError
+from monitor.data.waveforms import read_recordings
+from tests.vibration.rigs import RATE, signal
+
+X = (signal("ball", 0.5) * 1000).round() / 4096
+TIME = np.arange(len(X)) / RATE
+
+
+def read(folder, name, **columns):
+    cells = {"file": name, "sample_rate": RATE} | columns
+    (folder / "manifest.csv").write_text(f"{','.join(cells)}\n{','.join(map(str, cells.values()))}\n")
+    return next(read_recordings([folder]))
+
+
+def table(*columns, header="", delimiter=",", decimal="."):
+    rows = [
+        delimiter.join(f"{value:.12f}".replace(".", decimal) for value in row)
+        for row in zip(*columns, strict=True)
+    ]
+    return lambda path: path.write_text(header + "\n".join(rows))
+
+
+WRITERS = {
+    "plain.npy": lambda path: np.save(path, X),
+    "column.npy": lambda path: np.save(path, X[:, None].astype(">f8")),
+    "row.npy": lambda path: np.save(path, X[None]),
+    "counts.npz": lambda path: np.savez(path, counts=(X * 4096).astype(np.int16), scale_g=1 / 4096),
+    "float.wav": lambda path: wavfile.write(path, RATE, X),
+    "16.wav": lambda path: wavfile.write(path, RATE, (X * 2**15).astype(np.int16)),
+    "32.wav": lambda path: wavfile.write(path, RATE, (X * 2**31).astype(np.int32)),
+    "one.mat": lambda path: savemat(path, {"vibration": X, "note": "pump"}),
+    "99.mat": lambda path: savemat(path, {"X098_DE_time": -X, "X099_DE_time": X, "X099_FE_time": 2 * X}),
+    "bare.csv": table(X),
+    "named.csv": table(X, header="acceleration\n"),
+    "timed.csv": table(TIME, X, header="Pump 3\n\nt,x\ns,g\n"),
+    "german.csv": table(TIME, X, header="Zeit;x\n", delimiter=";", decimal=","),
+    "clock.csv": table(TIME * 0 + 9, TIME * 0 + 39, TIME * 1e6, X),
+}
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_every_kind_of_file_gives_the_same_samples(tmp_path, name):
+    WRITERS[name](tmp_path / name)
+    np.testing.assert_array_equal(read(tmp_path, name).bursts, X[None, :, None])
+
+
+def test_axes_and_bursts(tmp_path):
+    np.save(tmp_path / "axes.npy", np.column_stack((X, -X, X)))
+    np.save(tmp_path / "bursts.npy", np.stack((X, -X, X)))
+    table(TIME, X, -X, header="time,x,y\n")(tmp_path / "axes.csv")
+    WRITERS["99.mat"](tmp_path / "99.mat")
+    assert read(tmp_path, "axes.npy").bursts.shape == (1, len(X), 3)
+    assert read(tmp_path, "bursts.npy").bursts.shape == (3, len(X), 1)
+    assert read(tmp_path, "axes.csv").bursts.shape == (1, len(X), 2)
+    for name, signals in (("axes.npy", "2"), ("axes.csv", "Y"), ("99.mat", "098_DE")):
+        np.testing.assert_array_equal(read(tmp_path, name, signals=signals).bursts.ravel(), -X)
+
+
+@pytest.mark.parametrize(
+    ("name", "columns", "cause"),
+    [
+        ("absent.npy", {}, "no such file"),
+        ("text.npy", {}, "cannot be read"),
+        ("pickle.npy", {}, "cannot be read"),
+        ("16.wav", {"sample_rate": 48_000}, "12000 Hz, but the manifest says 48000"),
+        ("plain.npy", {"sample_rate": "fast"}, "sample_rate, 'fast'"),
+        ("plain.npy", {"sample_rate": ""}, "no sample_rate"),
+        ("plain.npy", {"rpm": -5}, "rpm, '-5'"),
+        ("plain.npy", {"signals": 2}, "no signal '2'"),
+        ("two.mat", {}, "signals column: a, b"),
+    ],
+)
+def test_a_mistake_is_named(tmp_path, name, columns, cause):
+    for good in ("16.wav", "plain.npy"):
+        WRITERS[good](tmp_path / good)
+    (tmp_path / "text.npy").write_text("1\n2\n")
+    np.save(tmp_path / "pickle.npy", np.array([{}]))
+    savemat(tmp_path / "two.mat", {"a": X, "b": X})
+    with pytest.raises(InputError, match=f"{name}: .*{cause}"):
+        read(tmp_path, name, **columns)
+
+
+def run(*arguments):
+    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+
+
+def test_from_manifests_to_scores(tmp_path):
+    for name, defect in (("healthy", None), ("worn", "outer_race")):
+        np.save(tmp_path / f"{name}.npy", signal(defect))
+    healthy, mixed, slow, model = (
+        tmp_path / name for name in ("healthy.csv", "mixed.csv", "slow.csv", "model")
+    )
+    healthy.write_text("file,sample_rate\nhealthy.npy,12000\n")
+    mixed.write_text("File;Sample rate;Label\nhealthy.npy;12000;Normal\nworn.npy;12000,0;outer_race\n")
+    slow.write_text("file,sample_rate\nworn.npy,6000\n")
+    assert (
+        run("train", healthy, "--vibration", "--bearing", "6205", "--rpm", 1800, "-o", model).exit_code == 0
+    )
+    assert run("score", model, mixed, "-o", tmp_path / "out.csv").exit_code == 0
+    rows = csv.DictReader((tmp_path / "out.csv").read_text().splitlines())
+    expected = [("healthy.npy", "normal", "")] * 6 + [("worn.npy", "alarm", "outer_race")] * 6
+    assert [(row["file"], row["state"], row["diagnosis"]) for row in rows] == expected
+    rates = json.loads(run("evaluate", model, mixed, "--json").stdout)
+    assert (rates["fdr"], rates["far"], rates["cdr"]) == (1, 0, 1)
+    assert "worn.npy: its sample rate of 6000 Hz" in run("evaluate", model, slow).output
+    assert "needs --vibration" in run("train", healthy, "--bearing", "6205", "-o", model).output
