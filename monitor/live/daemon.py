@@ -100,7 +100,7 @@ class Daemon:
             STEP if since else IDLE_STEP
         ):
             self._stepped_at = now
-            caught_up = transport.dry and not transport.problem and abs(now - self._released_at) >= IDLE_STEP
+            caught_up = transport.caught_up and abs(now - self._released_at) >= IDLE_STEP
             self._released_at = now if caught_up else self._released_at
             fleet.decide(now, caught_up)
             self.lag = (time.time_ns() - since) / SECOND if since else 0

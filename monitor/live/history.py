@@ -6,7 +6,7 @@ that its table was ever given, so keeping a table within its budget is one range
 
 import functools
 import zlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -117,9 +117,7 @@ class History:
 
     def count(self, rates: Rates, decisions: np.ndarray, sign: int = 1) -> None:
         pairs = decisions["label"].astype(np.uint64) << 32 | decisions["diagnosis"]
-        for pair, count in zip(
-            *(part.tolist() for part in np.unique(pairs, return_counts=True)), strict=True
-        ):
+        for pair, count in Counter(pairs.tolist()).items():
             rates.add(self.names[pair >> 32], self.names[pair & 0xFFFFFFFF] or None, sign * count)
 
     def relabel(self, model: str, asset: str, period: Period, rates: Rates, now: int) -> int:

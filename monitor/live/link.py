@@ -23,6 +23,7 @@ MAX_BYTES = 2 << 20
 KEEPER_SECONDS = 0.5
 LONGEST_RETRY_SECONDS = 2
 HANDSHAKE_SECONDS = 20
+SETTLING_SECONDS = 2
 
 
 class Connection:
@@ -61,6 +62,14 @@ class Link:
             self._filters, self._stale = filters, stale
             if self.connection and self.connection.accepted:
                 self._ask(self.connection, fresh)
+
+    @property
+    def settled(self) -> bool:
+        """The broker has had time to send what it had queued."""
+        connection = self.connection
+        return bool(
+            connection and not self.problem and time.monotonic() > connection.opened + SETTLING_SECONDS
+        )
 
     def fileno(self) -> int | None:
         with self.lock:

@@ -52,7 +52,7 @@ def prepare(flags: Flags) -> Plan:
     }
     webhooks = [target_of(webhook) for webhook in config.webhooks]
     token = secret("FAULTWATCH_TOKEN", config.token_file)
-    return Plan(config, assignments, sessions, webhooks, _listen_address(config.listen), token)
+    return Plan(config, assignments, sessions, webhooks, listen_address(config.listen), token)
 
 
 def is_loopback(host: str) -> bool:
@@ -72,7 +72,7 @@ def _assign(config: Config, entry: ModelConfig) -> Assignment:
     return Assignment(entry, model, hashlib.sha256(content).hexdigest()[:16], content)
 
 
-def _listen_address(text: str) -> tuple[str, int]:
+def listen_address(text: str) -> tuple[str, int]:
     try:
         parts = urlsplit(f"//{text}")
         if parts.port is not None:

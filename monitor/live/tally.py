@@ -5,7 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import msgspec
+import numpy as np
 
+from monitor.core.decisions import Decisions
 from monitor.core.rates import Rates, ratio
 from monitor.live.store import Store
 
@@ -23,6 +25,17 @@ class Tally:
     @property
     def labelled_share(self) -> float | None:
         return ratio(self.rates.rows.total(), self.counts["samples"])
+
+    def count(self, decided: Decisions, before: np.ndarray, period: int) -> None:
+        """`before` is the latest time of each row's asset before this batch, or 0 for a new asset."""
+        same_asset = decided.slots[1:] == decided.slots[:-1]
+        before[1:][same_asset] = decided.times[:-1][same_asset]
+        steps = np.rint((decided.times - before)[before != 0] / period)
+        self.counts["missed"] += int(np.maximum(steps - 1, 0).sum())
+        self.counts["gaps"] += int(decided.gap.sum())
+        self.counts["raised"] += sum(event.type == "raised" for event in decided.events)
+        self.rejected["duplicate"] += decided.duplicates
+        self.rejected["late"] += decided.late
 
     def add(self, counters: Iterable[dict[str, int]]) -> "Tally":
         for mine, theirs in zip(self.counters, counters, strict=True):

@@ -37,6 +37,10 @@ class Transport:
         return next(filter(None, problems), None)
 
     @property
+    def caught_up(self) -> bool:
+        return self.dry and all(link.settled for link in self.links.values())
+
+    @property
     def connections(self) -> int:
         return self._former_connections + sum(link.connections for link in list(self.links.values()))
 
@@ -147,9 +151,12 @@ class Transport:
         return connection.stored
 
     def _pace(self, count: int) -> None:
-        """Lingering makes batches, which are cheap, but holds the stream back if the broker's window fills."""
-        if count >= self._window or count == USUAL_WINDOW or not self.dry:
+        """Lingering makes batches, which are cheap, but holds the stream back if the broker's window fills.
+
+        MQTT 3.1.1 does not tell the window's size, so the largest reading so far stands for it.
+        """
+        self._window = window = max(self._window, count)
+        if count >= (0.9 * window if window > USUAL_WINDOW else window / 2) or not self.dry:
             self.nap /= 2
         else:
             self.nap = min(1.1 * self.nap + 1e-5, LONGEST_NAP)
-        self._window = max(self._window, count)

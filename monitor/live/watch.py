@@ -8,6 +8,7 @@ import numpy as np
 from monitor.core.alarms import Delays, State
 from monitor.core.decisions import Decisions, Event, event_id
 from monitor.core.engine import Engine
+from monitor.core.scoring import CHUNK_ROWS
 from monitor.core.times import SECOND, rfc3339
 from monitor.live.carry import Layout, layout_of, read_records
 from monitor.live.feed import Feed, Message, Rejection, Samples
@@ -17,7 +18,7 @@ from monitor.live.labels import Labels
 from monitor.live.logs import log, warn
 from monitor.live.plan import Assignment
 from monitor.live.presence import PULSE, Presence
-from monitor.live.store import FAILURES
+from monitor.live.resequence import Resequenced
 from monitor.live.tally import Tallies
 
 
@@ -46,15 +47,7 @@ class Watch:
         taken += [(topic, self._take(topic, now)) for topic in self.feeds if caught_up]
         offline = [asset for _, samples in taken for asset in samples.offline]
         taken = [(topic, samples) for topic, samples in taken if samples.assets]
-        try:
-            events = self._decide(taken, now) if taken else []
-        except FAILURES:
-            raise
-        except Exception:  # Left to rise, it would do so again at every replay of the inbox.
-            log.exception("the model %r failed on a batch", self.name)
-            events = []
-            for topic, samples in taken:
-                self.tallies[topic].rejected["error"] += len(samples.times)
+        events = list(self._decide(taken, now)) if taken else []
         self.presence.give_up(
             [self.engine.slot_of[asset] for asset in offline if asset in self.engine.slot_of]
         )
@@ -131,12 +124,10 @@ class Watch:
         self.labels.save()
 
     def _open(self, config: FeedConfig) -> Feed:
-        feed = open_feed(config, self.model)
-        if self.config.reorder:
-            from monitor.live.resequence import Resequenced
-
-            return Resequenced(feed, self.model.period, int(self.config.reorder * SECOND), self.latest_time)
-        return feed
+        if not self.config.reorder:
+            return open_feed(config, self.model)
+        feed = open_feed(msgspec.structs.replace(config, trust_clock=True), self.model)
+        return Resequenced(feed, self.model.period, int(self.config.reorder * SECOND), self.latest_time)
 
     def _restore(self) -> None:
         layout, key = layout_of(self.engine, self.digest), f"layout of {self.name}"
@@ -179,49 +170,52 @@ class Watch:
         self.replies += samples.replies
         return samples
 
-    def _decide(self, taken: list[tuple[str, Samples]], now: int) -> list[Event]:
+    def _decide(self, taken: list[tuple[str, Samples]], now: int) -> Iterator[Event]:
         topics, parts = zip(*taken, strict=True)
-        slots = np.concatenate([self.engine.slots(part.assets) for part in parts])
-        times = np.concatenate([part.times for part in parts])
-        values = np.concatenate([part.values for part in parts]) if parts[1:] else parts[0].values
-        labels = np.concatenate([self.labels.codes(part.labels) for part in parts])
-        feeds = np.repeat(range(len(parts)), [len(part.times) for part in parts])
+        columns = [
+            np.repeat(range(len(parts)), [len(part.times) for part in parts]),
+            np.concatenate([self.engine.slots(part.assets) for part in parts]),
+            np.concatenate([part.times for part in parts]),
+            np.concatenate([part.values for part in parts]) if parts[1:] else parts[0].values,
+            np.concatenate([self.labels.codes(part.labels) for part in parts]),
+        ]
         if parts[1:]:  # Two feeds of one asset must not make each other's samples late.
-            order = np.argsort(times, kind="stable")
-            slots, times, values, labels, feeds = (
-                each[order] for each in (slots, times, values, labels, feeds)
-            )
-        before = self.engine.memory["time"][slots]
-        decided = self.engine.step(slots, times, values)
-
-        tally = self.tallies[topics[0]]
-        tally.rejected.update(duplicate=decided.duplicates, late=decided.late)
-        tally.counts["raised"] += sum(event.type == "raised" for event in decided.events)
-        rows = np.empty(len(decided.rows), DECISION)
-        rows["time"], rows["score"] = decided.times, decided.score
-        rows["diagnosis"], rows["label"] = self._diagnoses[decided.diagnosis], labels[decided.rows]
-        self.labels.apply(rows, decided.slots, self.engine.asset_at)
-        tally.counts["gaps"] += int(decided.gap.sum())
-        tally.counts["missed"] += self._missed(decided, before[decided.rows])
+            order = np.argsort(columns[2], kind="stable")
+            columns = [column[order] for column in columns]
         self.presence.fit(len(self.engine.memory))
-        for number, topic in enumerate(topics):
-            mine = feeds[decided.rows] == number
-            self.tallies[topic].counts["samples"] += int(mine.sum())
-            self.history.count(self.tallies[topic].rates, rows[mine])
-            heard = np.unique(decided.slots[mine])
-            self.presence.hear(heard, now)
-            self.changed.update(heard.tolist())
-            self.topic_at.update(dict.fromkeys(heard.tolist(), topic))
-        if len(rows):
-            self.unsaved.append((decided.slots, rows, values[decided.rows].astype(float, copy=False)))
-            self.unsaved_rows += len(rows)
-        return decided.events
+        for start in range(0, len(columns[0]), CHUNK_ROWS):
+            feeds, slots, times, values, labels = (column[start : start + CHUNK_ROWS] for column in columns)
+            before = self.engine.memory["time"][slots]
+            try:
+                decided = self.engine.step(slots, times, values)
+            except Exception:  # Left to rise, it would do so again at every replay of the inbox.
+                log.exception("the model %r failed on a batch", self.name)
+                self.tallies[topics[0]].rejected["error"] += len(slots)
+                continue
+            self.tallies[topics[0]].count(decided, before[decided.rows], self.model.period)
+            if len(decided.rows):
+                rows = self._keep(decided, values[decided.rows], labels[decided.rows])
+                for number, topic in enumerate(topics):
+                    mine = feeds[decided.rows] == number if topics[1:] else slice(None)
+                    self._credit(topic, decided.slots[mine], rows[mine], now)
+            yield from decided.events
 
-    def _missed(self, decided: Decisions, before: np.ndarray) -> int:
-        same_asset = decided.slots[1:] == decided.slots[:-1]
-        before[1:][same_asset] = decided.times[:-1][same_asset]
-        steps = np.rint((decided.times - before)[before != 0] / self.model.period)
-        return int(np.maximum(steps - 1, 0).sum())
+    def _keep(self, decided: Decisions, values: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        rows = np.empty(len(labels), DECISION)
+        rows["time"], rows["score"] = decided.times, decided.score
+        rows["diagnosis"], rows["label"] = self._diagnoses[decided.diagnosis], labels
+        self.labels.apply(rows, decided.slots, self.engine.asset_at)
+        self.unsaved.append((decided.slots, rows, values.astype(float, copy=False)))
+        self.unsaved_rows += len(rows)
+        return rows
+
+    def _credit(self, topic: str, slots: np.ndarray, rows: np.ndarray, now: int) -> None:
+        self.tallies[topic].counts["samples"] += len(rows)
+        self.history.count(self.tallies[topic].rates, rows)
+        self.presence.hear(slots, now)
+        heard = dict.fromkeys(slots.tolist(), topic)
+        self.changed.update(heard)
+        self.topic_at.update(heard)
 
     def _go_blind(self, slot: int) -> Iterator[Event]:
         record, asset = self.engine.memory[slot], self.engine.asset_at[slot]

@@ -23,7 +23,7 @@ from monitor.core.rates import Rates
 from monitor.core.times import rfc3339
 
 COMMAND = str(Path(sys.executable).with_name("faultwatch"))
-SHIPPED = Path(__file__).parents[2] / "configs" / "mosquitto" / "mosquitto.conf"
+SHIPPED = Path(__file__).parents[2] / "configs" / "mosquitto.conf"
 TOPIC = "plant/{asset}/data"
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
@@ -73,12 +73,13 @@ class Process:
 class Mosquitto(Process):
     """With the shipped limits and persistence, or with Mosquitto's own defaults."""
 
-    def __init__(self, program, folder, shipped=True, extra=""):
+    def __init__(self, program, folder, shipped=True, window=None, extra=""):
         self.program, self.port, self.config = program, free_port(), folder / "mosquitto.conf"
         self.url = f"mqtt://127.0.0.1:{self.port}"
         local = ("listener", "persistence_location", "allow_anonymous", "log_dest")
         lines = [line for line in SHIPPED.read_text().splitlines() if shipped and not line.startswith(local)]
         lines += [f"user {getpass.getuser()}", f"persistence_location {folder}/", "log_dest none"]
+        lines += [f"max_inflight_messages {window}"] if window else []
         lines += [f"listener {self.port} 127.0.0.1", extra or "allow_anonymous true"]
         self.config.write_text("\n".join(lines) + "\n")
 

@@ -1,0 +1,156 @@
+"""The daemon's speed, with storage on, beside its peers: `python -m benchmarks.daemon [MEASURE...]`."""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+from benchmarks.common import print_table
+from benchmarks.load import MOSQUITTO, PERIOD, START, fleet, packets, publish, train
+from monitor.live.stamps import instant
+from tests.live.harness import TOPIC, Daemon, Gateway, Mosquitto
+
+NEW_MOSQUITTO = os.environ.get("FAULTWATCH_NEW_MOSQUITTO", MOSQUITTO)
+ASSETS = 200
+
+
+class Peer(Daemon):
+    def start(self):
+        command = [sys.executable, "-m", "benchmarks.peers", *map(str, self.arguments), str(self.port)]
+        self.process = subprocess.Popen(command, env=os.environ | {"OPENBLAS_NUM_THREADS": "1"})
+        return self
+
+
+@contextmanager
+def stack(model: Path, peer: str = "", **settings) -> Iterator[tuple[Mosquitto, Daemon]]:
+    with tempfile.TemporaryDirectory() as name, Mosquitto(NEW_MOSQUITTO, Path(name), **settings) as broker:
+        flags = ("--model", model, "--broker", broker.url, "--topic", TOPIC)
+        with Peer(Path(name), peer, broker.port) if peer else Daemon(Path(name), *flags) as subscriber:
+            yield broker, subscriber.wait_ready()
+
+
+def cpu_seconds(subscriber: Daemon) -> float:
+    return sum(psutil.Process(subscriber.process.pid).cpu_times()[:2])
+
+
+def work(
+    broker: Mosquitto, subscriber: Daemon, stream: list[bytes], samples: int, rate=None
+) -> tuple[float, float]:
+    """The CPU and the wall time that a stream takes. Scrapes cost CPU, so they wait until it falls idle."""
+    before, started = cpu_seconds(subscriber), time.monotonic()
+    publish(broker.port, stream, rate)
+    while True:
+        used, ended = cpu_seconds(subscriber), time.monotonic()
+        time.sleep(0.2)
+        if cpu_seconds(subscriber) - used < 0.015 and subscriber.metric("samples_total") >= samples:
+            return used - before, ended - started
+        assert ended - started < 300, "samples were lost"
+
+
+def cpu(model: Path) -> Iterator[tuple[str, str]]:
+    default_window = {"extra": "allow_anonymous true\nmax_queued_messages 0", "shipped": False}
+    for title, rows, rate, settings in (
+        ("flat out", 400, None, {}),
+        ("flat out, Mosquitto's default window of 20", 400, None, default_window),
+        ("at 2,000 a second", 100, 2000, {}),
+    ):
+        stream, cost = packets(fleet(ASSETS, rows)), {}
+        for peer in ("", "plain", "river"):
+            with stack(model, peer, **settings) as running:
+                cost[peer] = 1e6 * work(*running, stream, len(stream), rate)[0] / len(stream)
+        ours, plain, river = cost.values()
+        yield (
+            f"CPU a message, {title}",
+            f"{ours:.0f} µs; the plain script {plain:.0f} ({plain / ours:.1f}x), river {river:.0f} ({river / ours:.1f}x)",
+        )
+
+
+def throughput(model: Path) -> Iterator[tuple[str, str]]:
+    samples = ASSETS * 3000
+    with stack(model) as running:
+        used, wall = work(*running, packets(fleet(ASSETS, 3000, batch=100)), samples)
+    yield (
+        "Samples a second, 100 to a message",
+        f"{samples / wall:,.0f} ({samples / used:,.0f} a second of CPU)",
+    )
+
+
+def latency(model: Path) -> Iterator[tuple[str, str]]:
+    rows, arrivals = 600, {}
+    with stack(model) as (broker, daemon), Gateway(broker) as gateway:
+        gateway.client.on_message = lambda _, __, message: arrivals.setdefault(
+            message.payload, time.monotonic()
+        )
+        sent = publish(broker.port, packets(fleet(ASSETS, rows, turns=True)), rate=5000)
+        daemon.wait_for(ASSETS * rows)
+    events = [(json.loads(payload), arrived) for payload, arrived in arrivals.items()]
+    delays = [
+        1000
+        * (arrived - sent[(instant(event["timestamp"]) - START) // PERIOD * ASSETS + int(event["asset"])])
+        for event, arrived in events
+        if event["type"] == "raised"
+    ]
+    median, worst = np.percentile(delays, [50, 99])
+    yield (
+        "From a sample to its alarm, at 5,000 messages a second",
+        f"{worst:.0f} ms at the 99th percentile, {median:.0f} at the median ({len(delays)} alarms)",
+    )
+
+
+def large_fleet(model: Path) -> Iterator[tuple[str, str]]:
+    assets, rows = 10_000, 30
+    with stack(model) as (broker, daemon):
+        publish(broker.port, packets(fleet(assets, rows)), rate=8000)
+        daemon.wait_for(assets * rows, seconds=300)
+        times = {
+            path: _seconds(lambda path=path: daemon.request(path)) for path in ("/metrics", "/api/fleet")
+        }
+        status = Path(f"/proc/{daemon.process.pid}/status").read_text()
+        peak, missed = int(status.split("VmHWM:")[1].split()[0]) / 1024, daemon.metric("missed_samples_total")
+        daemon.kill()
+        recovery = _seconds(lambda: daemon.start().wait_ready(), repeats=1)
+    yield (
+        "10,000 assets",
+        f"{peak:.0f} MB at the peak, a scrape in {1000 * times['/metrics']:.0f} ms, the page's list in "
+        f"{1000 * times['/api/fleet']:.0f} ms, {missed:.0f} samples dropped, ready {recovery:.1f} s after `kill -9`",
+    )
+
+
+def start_and_idle(model: Path) -> Iterator[tuple[str, str]]:
+    with stack(model) as (broker, daemon):
+        work(broker, daemon, packets(fleet(ASSETS, 50)), ASSETS * 50)
+        starts = []
+        for _ in range(5):
+            daemon.stop()
+            starts.append(_seconds(lambda: daemon.start().wait_ready(), repeats=1))
+        before = cpu_seconds(daemon)
+        time.sleep(20)
+        yield "From start to ready", f"{statistics.median(starts):.2f} s"
+        yield "Idle CPU", f"{(cpu_seconds(daemon) - before) / 20:.2%}"
+
+
+def _seconds(action, repeats: int = 5) -> float:
+    times = []
+    for _ in range(repeats):
+        started = time.monotonic()
+        action()
+        times.append(time.monotonic() - started)
+    return statistics.median(times)
+
+
+if __name__ == "__main__":
+    measures = {each.__name__: each for each in (cpu, throughput, latency, large_fleet, start_and_idle)}
+    with tempfile.TemporaryDirectory() as folder:
+        model = train(Path(folder))
+        print_table(
+            ("Measure", "Result"), (row for name in sys.argv[1:] or measures for row in measures[name](model))
+        )
