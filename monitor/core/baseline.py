@@ -9,6 +9,7 @@ import numpy as np
 
 from monitor.core.stages import Frozen
 
+FILLED_AT_ONCE = 4096  # rows
 SOLVED_TOGETHER = 16  # Up to this many holes, a solve for each row is quicker than one for each pattern.
 
 
@@ -18,6 +19,10 @@ class Baseline(Frozen):
 
     def fill(self, cells: np.ndarray) -> None:
         """Give each missing cell, in place, its expected value given the present ones."""
+        for start in range(0, len(cells), FILLED_AT_ONCE):
+            self._fill(cells[start : start + FILLED_AT_ONCE])
+
+    def _fill(self, cells: np.ndarray) -> None:
         holes = np.isnan(cells)
         counts = np.count_nonzero(holes, axis=1)
         cells[holes] = 0

@@ -45,19 +45,31 @@ class Probe(Frozen):
         rounded = (f"{key}_rounded", np.int32, self.fine_channels.shape)
         return [(key, float, (1,)), (f"{key}_swing", float), rounded]
 
-    def can_read(self, tracks: Tracks, key: str, values: np.ndarray) -> np.ndarray:
-        if not len(self.fine_channels):
-            return np.ones(len(values), bool)
-        rounded = is_multiple(values[:, self.fine_channels], self.coarse_steps)
-        return (tracks.streak(f"{key}_rounded", rounded) < ROUNDED_AFTER).all(axis=1)
-
-    def statistic(self, tracks: Tracks, key: str, along: np.ndarray, active: np.ndarray) -> np.ndarray:
-        if self.swing is not None:
-            along = (
-                tracks.smooth(f"{key}_swing", along.clip(-WIDEST_SWING, WIDEST_SWING), active * self.swing)
-                ** 2
+    def follow(
+        self,
+        tracks: Tracks,
+        key: str,
+        values: np.ndarray,
+        cells: np.ndarray,
+        active: np.ndarray,
+        reset: np.ndarray,
+    ) -> np.ndarray:
+        statistic = swung(tracks, f"{key}_swing", cells @ self.direction, self.swing, active)
+        if len(self.fine_channels):
+            rounded = is_multiple(values[:, self.fine_channels], self.coarse_steps)
+            statistic[(tracks.streak(f"{key}_rounded", rounded) >= ROUNDED_AFTER).any(axis=1)] = (
+                self.chart.usual
             )
-        return along[:, None]
+        return self.chart.follow(tracks, key, statistic, active, reset)[:, 0]
+
+
+def swung(
+    tracks: Tracks, field: str, along: np.ndarray, swing: float | None, active: np.ndarray | bool
+) -> np.ndarray:
+    """A probe's statistic, as one column."""
+    if swing is not None:
+        along = tracks.smooth(field, along.clip(-WIDEST_SWING, WIDEST_SWING), active * swing) ** 2
+    return along[:, None]
 
 
 def is_multiple(values: np.ndarray, steps: np.ndarray) -> np.ndarray:

@@ -125,7 +125,8 @@ class Engine:
         if len(rows):
             found, during, raised = finding[: len(rows)].copy(), tracks.only(rows), raised[rows]
             if self.model.namer:
-                naming = self.model.namer.name(during, seen.window[rows], raised)
+                hints = {fault: hinted[rows] for fault, hinted in seen.hints.items()}
+                naming = self.model.namer.name(during, seen.window[rows], raised, hints)
                 found["diagnosis"], found["probabilities"] = naming
             else:
                 found["probabilities"] = 1

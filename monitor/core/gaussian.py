@@ -1,4 +1,4 @@
-"""The default classifier: a heavy-tailed Gaussian for each class, or for each of its phases."""
+"""The default classifier: a heavy-tailed Gaussian for each class, and one more for each of its distinct phases."""
 
 import numpy as np
 
@@ -9,15 +9,22 @@ class Gaussian(Frozen):
     whiteners: np.ndarray  # dimensions by (centres × dimensions)
     offsets: np.ndarray  # centres by dimensions, whitened
     penalties: np.ndarray  # each centre's log-determinant and log-weight
-    firsts: np.ndarray  # each class's first centre
+    firsts: np.ndarray  # each class's first centre, which covers all of it
     degrees: float  # of Student's t
 
-    def distances(self, z: np.ndarray) -> np.ndarray:
-        """Squared Mahalanobis distances to every centre."""
+    def centre_costs(self, z: np.ndarray) -> np.ndarray:
         whitened = (z @ self.whiteners).reshape(len(z), *self.offsets.shape)
         whitened -= self.offsets
-        return np.einsum("nkd,nkd->nk", whitened, whitened)
+        distances = np.einsum("nkd,nkd->nk", whitened, whitened)
+        return (self.degrees + z.shape[1]) * np.log1p(distances / self.degrees) + self.penalties
+
+    def by_class(self, centre_costs: np.ndarray) -> np.ndarray:
+        return np.minimum.reduceat(centre_costs, self.firsts, axis=1)
 
     def costs(self, z: np.ndarray) -> np.ndarray:
-        tails = (self.degrees + z.shape[1]) * np.log1p(self.distances(z) / self.degrees)
-        return np.minimum.reduceat(tails + self.penalties, self.firsts, axis=1)
+        return self.by_class(self.centre_costs(z))
+
+    def nearest_centre(self, centre_costs: np.ndarray, classes: np.ndarray) -> np.ndarray:
+        """Of each row's given class."""
+        owners = np.searchsorted(self.firsts, np.arange(len(self.offsets)), side="right") - 1
+        return np.where(owners == classes[:, None], centre_costs, np.inf).argmin(axis=1)

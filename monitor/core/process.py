@@ -49,13 +49,10 @@ class ProcessDetector(Detector):
 
         score = np.abs(self.charts.follow(tracks, "charts", statistics, ready, windows.stopped)).max(axis=1)
         # A strong fault would wind the slow charts up, and they would hold its alarm long after its end.
-        probing = ready & (score <= 1)
+        probing, hints = ready & (score <= 1), {}
         for key, probe in self._keyed_probes():
-            statistic = probe.statistic(tracks, key, cells @ probe.direction, probing)
-            statistic[~probe.can_read(tracks, key, values)] = probe.chart.usual
-            score = np.maximum(
-                score, probe.chart.follow(tracks, key, statistic, probing, windows.stopped)[:, 0]
-            )
+            ratio = probe.follow(tracks, key, values, cells, probing, windows.stopped)
+            score, hints[probe.fault] = np.maximum(score, ratio), probing & (ratio > self.release)
         score[~ready] = np.nan
         return Assessment(
             score=score,
@@ -66,6 +63,7 @@ class ProcessDetector(Detector):
             stalled=windows.stalled,
             sensors=windows.sensors,
             window=named,
+            hints=hints,
             explain=lambda rows: self._explain(windows, rows),
         )
 

@@ -7,6 +7,7 @@ import numpy as np
 from monitor.core.stages import Frozen, Sensor
 from monitor.core.tracks import Fields, Tracks
 
+NEVER = 2**31 - 1  # as a count of repeats
 DEAD_AFTER = 5  # rows without a value before a channel is reported; it is left out from the first
 
 
@@ -21,6 +22,8 @@ class Sensors(Frozen):
     low: np.ndarray  # A value that leaps past `low` or `high` is no measurement.
     high: np.ndarray
     leap: np.ndarray
+    healthy_low: np.ndarray
+    healthy_high: np.ndarray
     spike: np.ndarray  # a step this large is a spike if the next one undoes it
     doubted_after: np.ndarray  # repeats of one value before it is left out
     frozen_after: np.ndarray  # and before it is reported
@@ -53,7 +56,9 @@ class Sensors(Frozen):
         conditions = (repeats >= self.frozen_after) * np.int8(Sensor.FROZEN)
         conditions[wild] = Sensor.OUT_OF_RANGE
         conditions[tracks.streak("absences", missing) >= DEAD_AFTER] = Sensor.DEAD
-        stalled = 2 * np.count_nonzero(doubted, axis=1) > values.shape[1]
+        stalled = 2 * np.count_nonzero(doubted, axis=1) > np.count_nonzero(self.doubted_after < NEVER)
+        # A sensor freezes on a healthy reading. A value that rests outside that range may be a dead stop.
+        doubted &= (values >= self.healthy_low) & (values <= self.healthy_high)
         return Screening(missing | doubted | wild, blip, stalled, conditions)
 
     def _wild(self, tracks: Tracks, values: np.ndarray, step: np.ndarray, excused: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """What the engine asks of a model's two stages: a detector, and a namer that says which fault it is."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any
 
@@ -38,6 +38,8 @@ class Assessment:
     explain: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
     # For one row: any further facts for its event.
     evidence: Callable[[int], dict[str, Any]] = lambda row: {}
+    # Known faults, each with the rows in which a chart of its own holds the alarm.
+    hints: dict[str, np.ndarray] = field(default_factory=dict)
     # Blind because most channels have frozen. During an alarm that is the plant tripping, not the sensors.
     stalled: np.ndarray | bool = False
 
@@ -65,7 +67,9 @@ class Namer(Frozen):
         """Smoothed distances to the class centres. Called with every scored row."""
         raise NotImplementedError
 
-    def name(self, tracks: Tracks, window: np.ndarray, raised: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def name(
+        self, tracks: Tracks, window: np.ndarray, raised: np.ndarray, hints: dict[str, np.ndarray]
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Each row's choice, and its probabilities, over `faults` and then `unknown`.
 
         Called with the scored rows of alarms only. `raised` marks an alarm's first row.

@@ -3,6 +3,7 @@
 import numpy as np
 
 SECOND = 1_000_000_000
+MONTH = 30 * 86_400 * SECOND
 GAP_PERIODS = 5  # A longer pause is a gap; a shorter one is bridged.
 
 

@@ -90,3 +90,8 @@ class Tracks:
 
     def _positions(self, like: np.ndarray) -> np.ndarray:
         return np.arange(len(self)).reshape(-1, *[1] * (like.ndim - 1))
+
+
+def one_track(fields: Fields, rows: int) -> Tracks:
+    """A new asset's, for following one whole series."""
+    return Tracks(np.zeros(1, fields), np.zeros(rows, np.intp))

@@ -57,7 +57,7 @@ class Windower(Frozen):
                 row[screening.blip] = np.nan
             cells[:, lag + 1] = row
 
-        blind = (2 * np.count_nonzero(screening.unusable, axis=1) > channels) & ~stopped
+        blind = ((2 * np.count_nonzero(screening.unusable, axis=1) > channels) | screening.stalled) & ~stopped
         warm = tracks.streak("window_age", ~(restart | stopped)) >= self.lags
         ready = warm & ~blind
         return Windows(

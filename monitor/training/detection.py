@@ -1,100 +1,121 @@
-"""Fit the process detector."""
+"""Fit the process detector, sharing one false alarm budget among its charts."""
 
 import numpy as np
-from scipy import stats
 
 from monitor.core.charts import Charts, ProjectedDistance
-from monitor.core.process import ProcessDetector, general_statistics
+from monitor.core.process import NAMED_ROWS, ProcessDetector, general_statistics
 from monitor.core.projections import Projection
-from monitor.training.baselines import Allowance, folds
-from monitor.training.limits import RELEASE, alarmed, fit_charts, follow, widened
-from monitor.training.probes import fit_probes
+from monitor.core.windows import Windower
+from monitor.training import limits
+from monitor.training.allowance import Allowance
+from monitor.training.baselines import fit_baselines, folds
+from monitor.training.probes import WeakFault, fit_probes
+from monitor.training.windows import Examples
 
-SHARES = [0.2, 0.1, 0.02, 0.02, 0.3]
-INFL, LEVEL, OWN = 1.5, 1, 1
+# Shares of the false alarm rate. The rest goes to hysteresis, and is the margin.
+SURPRISES, LEVELS, WHOLE, OWN, PROBES = 0.2, 0.1, 0.02, 0.02, 0.3
+BACKTEST = 0.5  # of the rate, for the general charts together
+WEAK = 0.8  # A known fault that is detected in a smaller share of its rows may get a probe.
+INFL = 1.5
+
+
+class DetectorFit:
+    """Fitting comes in two steps, since the method's projection is fitted to the rows that the first detects."""
+
+    def __init__(
+        self, windower: Windower, normal: Examples, faulty: Examples, far: float, weight: float
+    ) -> None:
+        """Fits the baselines and the general charts. Fills the examples' holes."""
+        self.windower, self.normal, self.faulty, self.far = windower, normal, faulty, far
+        self.channels = channels = windower.means.shape[1]
+        newest = np.nan_to_num(normal.cells[:, :channels])
+        self.allowance = Allowance(newest, normal.mode, windower.means, windower.scales)
+        self.baselines, self.statistics = fit_baselines(normal, self.allowance)
+
+        # A regression errs more on new rows than on those that it was fitted to, by about this ratio.
+        rows, width = 0.9 * np.bincount(normal.mode).min(), normal.cells.shape[1]
+        inflation = INFL * min((rows + width) / max(rows - width, 1), 4)
+        levels, each, whole = np.split(self.statistics, (channels, 2 * channels), axis=1)
+        self.charts = limits.joined(
+            limits.level_charts(levels, weight, LEVELS * far / channels, self.allowance.wander),
+            limits.square_charts(each, weight, SURPRISES * far / channels, inflation),
+            limits.square_charts(whole, weight, WHOLE * far, least=0.3),
+        )
+        self.charts, _ = limits.backtest(self.charts, self.statistics, BACKTEST * far)
+        self.caught = self._alarms_on(faulty)
+
+    def finish(self, projection: Projection | None) -> tuple[ProcessDetector, np.ndarray]:
+        """Adds the method's own charts and the probes. Also gives the normal rows' score, out of fold."""
+        own, charts, statistics = None, self.charts, self.statistics
+        if projection:
+            own, unseen = fit_own(projection, self.named(self.normal), self.allowance)
+            charts = limits.joined(
+                charts, limits.square_charts(unseen, charts.weight, OWN * self.far, least=unseen.mean(axis=0))
+            )
+            statistics = np.column_stack((statistics, unseen))
+        charts, score = limits.backtest(charts, statistics, BACKTEST * self.far)
+
+        faults = {name: self.faulty.labels == name for name in np.unique(self.faulty.labels)}
+        weak = {
+            name: WeakFault(self.faulty.cells[rows], self.caught[rows])
+            for name, rows in faults.items()
+            if self.caught[rows].mean() < WEAK
+        }
+        probes = []
+        for probe, healthy in fit_probes(self.normal.cells, weak, self.allowance, PROBES * self.far):
+            probes.append(probe)
+            score[-len(healthy) :] = np.maximum(score[-len(healthy) :], healthy)
+        detector = ProcessDetector(
+            release=limits.RELEASE,
+            windower=self.windower,
+            baselines=self.baselines,
+            general=True,
+            own=own,
+            charts=charts,
+            probes=tuple(probes),
+            usual_score=float(np.quantile(score, 0.8)),
+            leniency=charts.limits[self.channels : 2 * self.channels],
+        )
+        return detector, score
+
+    def finish_textbook(self, projection: Projection) -> tuple[ProcessDetector, np.ndarray]:
+        """The method's own statistics alone, unsmoothed, with the limits that its training rows give."""
+        own, _ = fit_own(projection, self.named(self.normal), self.allowance)
+        statistics = own.statistics(self.named(self.normal))
+        bounds = np.quantile(statistics, 1 - self.far / statistics.shape[1], axis=0) + 1e-12
+        charts = Charts(1.0, np.zeros(len(bounds)), 1e9 * bounds, bounds)
+        detector = ProcessDetector(
+            1.0, self.windower, self.baselines, False, own, charts, (), 1.0, np.ones(self.channels)
+        )
+        return detector, (statistics / bounds).max(axis=1)
+
+    def named(self, examples: Examples) -> np.ndarray:
+        return examples.cells[:, : NAMED_ROWS * self.channels]
+
+    def _alarms_on(self, examples: Examples) -> np.ndarray:
+        caught = np.zeros(len(examples), bool)
+        statistics = np.empty((len(examples), self.statistics.shape[1]))
+        for mode, baseline in enumerate(self.baselines):
+            rows = examples.mode == mode
+            cells = examples.cells[rows]
+            baseline.fill(cells)
+            examples.cells[rows], statistics[rows] = cells, general_statistics(baseline, cells)
+        for spell in examples.spells():
+            caught[spell] = limits.alarmed(np.abs(limits.follow(self.charts, statistics[spell])).max(axis=1))
+        return caught
 
 
 def fit_own(
     projection: Projection, window: np.ndarray, allowance: Allowance
 ) -> tuple[ProjectedDistance, np.ndarray]:
+    """The distance to the normal centre in the method's space, and its statistics out of fold."""
     z = projection.apply(window)
-    some = window[:: len(window) // 5000 + 1]
+    some = window[:: len(window) // 3000 + 1]
     moves = projection.apply(some + allowance.sample(*some.shape)) - projection.apply(some)
-    extra = moves.T @ moves / len(moves) + 1e-9 * z.var(axis=0).mean() * np.eye(z.shape[1])
+    extra = moves.T @ moves / len(moves) + (1e-9 * z.var(axis=0).mean() + 1e-30) * np.eye(z.shape[1])
 
     def distance(mean: np.ndarray, covariance: np.ndarray) -> ProjectedDistance:
         return ProjectedDistance(projection, mean, np.linalg.inv(np.linalg.cholesky(covariance + extra)).T)
 
-    unseen = np.concatenate([distance(mean, cov).statistics(window[held]) for held, mean, cov in folds(z)])
-    return distance(z.mean(axis=0), np.atleast_2d(np.cov(z.T))), unseen
-
-
-PW, LM, LD, NZ, RW, LF, LC = 1, 1, 2, 1, 30, 20, 3
-
-
-def level_charts(z, weight, chance, wander):
-    from monitor.training.limits import effective_rows, ewma
-
-    smoothed = ewma(z.clip(-6, 6), weight)
-    rows = effective_rows(smoothed)
-    noise = np.clip(np.diff(z, axis=0).var(axis=0) / 2 / (z.var(axis=0) + 1e-12), 1e-3, 1)
-
-    limits = (
-        LM
-        * stats.t.isf(chance / 2, np.maximum(LD * rows, LF))
-        * np.maximum(smoothed.std(axis=0), 0.15)
-        * wander
-    )
-    return Charts(weight, np.zeros(len(limits)), LC * limits, limits)
-
-
-def fit_detector(normal, faulty, windower, baselines, allowances, statistics, projection, settings):
-    channels = windower.means.shape[1]
-    own, far = None, settings.far
-    rows, width = normal.cells.shape
-    inflation = min((0.9 * rows + width) / max(0.9 * rows - width, 1), 4) * INFL
-    chances = np.append(np.full(channels, SHARES[0] / channels), SHARES[2])
-    least = np.append(np.full(channels, inflation), 0.3)
-    if projection:
-        own, unseen = fit_own(projection, normal.cells[:, : 2 * channels], allowances[0])
-        statistics = np.column_stack((statistics, unseen))
-        chances = np.append(chances, [SHARES[3]] * unseen.shape[1])
-        least = np.append(least, [OWN] * unseen.shape[1])
-    charts = fit_charts(statistics[:, channels:], settings.smoothing, chances * far, least, far)
-    levels = level_charts(
-        statistics[:, :channels], settings.smoothing, SHARES[1] * far / channels, allowances[0].wander
-    )
-    charts = Charts(
-        charts.weight,
-        *(np.append(getattr(levels, f), getattr(charts, f)) for f in ("usual", "ceilings", "limits")),
-    )
-    while True:
-        ratios = np.abs(follow(charts, statistics))
-        score = ratios.max(axis=1)
-        alarm = alarmed(score)
-        if alarm.mean() <= far / 2:
-            break
-        charts = widened(charts, np.where((ratios > 1).any(axis=0), 1.1, 1))
-    weak = {}
-    for fault in np.unique(faulty.labels):
-        cells = faulty.cells[faulty.labels == fault]
-        seen = np.column_stack(
-            (general_statistics(baselines[0], cells), own.statistics(cells[:, : 2 * channels]))
-        )
-        caught = alarmed(np.abs(follow(charts, seen)).max(axis=1))
-        if caught.mean() < 0.8:
-            weak[fault] = cells, caught
-    probes = fit_probes(normal.cells, weak, allowances[0], SHARES[4] * far)
-    score = np.max([score, *(s for _, s in probes)], axis=0)
-    notes = {"backtest_far": float(alarmed(score).mean())}
-    return ProcessDetector(
-        RELEASE,
-        windower,
-        baselines,
-        True,
-        own,
-        charts,
-        tuple(p for p, _ in probes),
-        float(np.quantile(score, 0.75)),
-        charts.limits[channels : 2 * channels],
-    ), notes
+    unseen = [distance(mean, covariance).statistics(window[held]) for held, mean, covariance in folds(z)]
+    return distance(z.mean(axis=0), np.atleast_2d(np.cov(z.T))), np.concatenate(unseen)

@@ -3,41 +3,89 @@
 from collections.abc import Callable
 
 import msgspec
+import numpy as np
 
+from monitor.core.diagnosis import Diagnoser
+from monitor.core.errors import InputError
 from monitor.core.model import Model
-from monitor.core.process import NAMED_ROWS
+from monitor.core.projections import Projection
 from monitor.core.run import NORMAL, Run
-from monitor.training.baselines import fit_baselines
-from monitor.training.detection import fit_detector
+from monitor.core.times import MONTH
+from monitor.training.clean import clean
+from monitor.training.detection import DetectorFit
 from monitor.training.diagnosis import fit_diagnoser
-from monitor.training.history import gather
+from monitor.training.history import FEWEST_FAULT_ROWS, FEWEST_ROWS, History, gather
+from monitor.training.operation import needed_channels
+from monitor.training.projections import fit_projection
+from monitor.training.sensors import resting_channels
 from monitor.training.settings import Settings
-from monitor.training.windows import cut_examples, fit_windower
+from monitor.training.summary import summarise
+from monitor.training.windows import Examples, cut_examples, fit_windower
+
+SHORTEST_ALARM = 3  # rows, on average, that a false alarm lasts at the least
+NEED_FAULTS = ("ndge", "ndge-normalized", "kernel-ndge", "fda")  # Without faults, these discriminate nothing.
 
 
 def fit_model(
     runs: list[Run], settings: Settings = Settings(), progress: Callable[[str], object] = lambda step: None
 ) -> Model:
-    history = gather(runs)
+    outliers = 0
+    if settings.clean:
+        progress("Looking for outliers")
+        runs, outliers = clean(runs)
+    progress("Learning the sensors and the modes")
+    history = gather(runs, needed_channels(settings))
     windower, profile = fit_windower(history, settings)
-    examples = cut_examples(history, windower)
-    normal, faulty = examples[examples.labels == NORMAL], examples[examples.labels != NORMAL]
-    baselines, allowances, statistics = fit_baselines(normal, windower)
-    namer = None
+    normal, faulty = _split(history, cut_examples(history, windower), len(windower.means))
+
+    progress("Learning normal behaviour")
+    far = settings.far
+    if settings.alarms_per_month:
+        far = float(np.clip(settings.alarms_per_month * SHORTEST_ALARM * history.period / MONTH, 1e-12, 0.5))
+    fit = DetectorFit(windower, normal, faulty, far, settings.smoothing)
+
+    namer: Diagnoser | None = None
+    projection: Projection | None = None
     if len(faulty):
-        baselines[0].fill(faulty.cells)
-        width = NAMED_ROWS * len(history.channels)
-        namer = fit_diagnoser(
-            [normal.cells[:, :width], faulty.cells[:, :width]], [normal.labels, faulty.labels], settings
-        )
-    detector, notes = fit_detector(
-        normal, faulty, windower, baselines, allowances, statistics, namer and namer.projection, settings
+        progress("Learning the faults")
+        shown = [spell[_onset(fit.caught[spell]) :] for spell in faulty.spells()]
+        windows = [fit.named(normal), *(fit.named(faulty)[rows] for rows in shown)]
+        labels = [normal.labels, *(faulty.labels[rows] for rows in shown)]
+        namer = fit_diagnoser(windows, labels, settings, open_set=not settings.textbook)
+        projection = namer.projection
+    elif settings.textbook or settings.method.projection not in NEED_FAULTS:
+        projection = fit_projection(settings.method, fit.named(normal), np.zeros(len(normal), int))
+
+    progress("Setting the limits")
+    detector, score = (
+        fit.finish_textbook(projection) if settings.textbook and projection else fit.finish(projection)
     )
-    return Model(
-        history.channels,
-        history.period,
-        detector,
-        namer,
-        profile,
-        notes | {"summary": [], "settings": msgspec.to_builtins(settings)},
+    notes = {
+        "summary": summarise(history, fit, detector, score, outliers),
+        "settings": msgspec.to_builtins(settings),
+    }
+    return Model(history.channels, history.period, detector, namer, profile, notes, resting_channels(history))
+
+
+def _split(history: History, examples: Examples, modes: int) -> tuple[Examples, Examples]:
+    """The normal examples, and those of the faults that have enough."""
+    healthy = examples.labels == NORMAL
+    if (fewest := np.bincount(examples.mode[healthy], minlength=modes).min()) < FEWEST_ROWS - 10:
+        raise InputError(
+            f"only {fewest} normal rows{' of one mode' * (modes > 1)} can be learned from, and about "
+            f"{FEWEST_ROWS} are needed: the others follow a gap, or most of their values are missing or frozen"
+        )
+    faulty = examples[~healthy]
+    for name, count in zip(*np.unique(faulty.labels, return_counts=True), strict=True):
+        if count < FEWEST_FAULT_ROWS:
+            history.set_aside[f"label {name}"] = f"only {count} usable rows"
+            faulty = faulty[faulty.labels != name]
+    return examples[healthy], faulty
+
+
+def _onset(caught: np.ndarray) -> int:
+    """Where a spell's fault begins to show. The rows before would teach that it looks normal."""
+    first = int(caught.argmax())
+    return (
+        max(first - 2, 0) if caught[first:].mean() > 0.5 and len(caught) - first >= FEWEST_FAULT_ROWS else 0
     )

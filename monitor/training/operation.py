@@ -36,6 +36,12 @@ def parse_condition(text: str) -> tuple[str, float, float]:
     return channel, *bounds.get(comparison, (bound, bound))
 
 
+def needed_channels(settings: Settings) -> tuple[str, ...]:
+    return tuple(
+        filter(None, (settings.mode_channel, settings.running and parse_condition(settings.running)[0]))
+    )
+
+
 def fit_run_condition(history: History, settings: Settings) -> RunCondition | None:
     if not settings.running:
         if settings.settling:

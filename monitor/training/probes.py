@@ -4,22 +4,22 @@ Several kinds of direction are tried. Each is judged, and its limit set, on rows
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from msgspec.structs import replace
 from scipy.linalg import eigh
 
-from monitor.core.charts import Charts, Probe
-from monitor.training.baselines import Allowance, folds
+from monitor.core.charts import Charts, Probe, swung
+from monitor.core.tracks import one_track
+from monitor.training.allowance import Allowance
+from monitor.training.baselines import folds
 from monitor.training.limits import (
     alarmed,
     effective_rows,
     ewma,
-    fit_charts,
     follow,
     prediction_factor,
+    square_charts,
     widened,
 )
 
@@ -27,12 +27,17 @@ FOLDS = 8
 FINEST = 1e-7  # the least variance of a cell
 SWINGS = (1.0, 0.3)
 WEIGHTS = (0.1, 0.05, 0.02)
+MOST_NORMAL_ROWS = 20_000
 FEWEST_ROWS = 80  # of a fault
-FEWEST_EFFECTIVE_ROWS = 4  # of normal history, once smoothed
 LEAST_GAIN = 0.15  # in the fault's detection rate
-MARGIN = 1.0
-DOUBT = 20
-SPARE = (1, 1.2, 1.5, 2, 3, 4)
+DOUBT = 20  # A limit on a variance doubles if the smoothed history is worth only this many rows.
+SPARE = (1, 1.2, 1.5, 2, 3, 4)  # Where a fault shows clearly, its limit is raised by one of these,
+WORTH_OF_SPARE = 0.03  # if each factor of e costs less of its detection rate than this.
+
+
+class WeakFault(NamedTuple):
+    cells: np.ndarray
+    caught: np.ndarray  # by the general charts
 
 
 class Kind(NamedTuple):
@@ -41,41 +46,36 @@ class Kind(NamedTuple):
     one_channel: bool
 
 
-@dataclass(frozen=True)
+class Trial(NamedTuple):
+    merit: float
+    detected: float
+    kind: Kind
+    chart: Charts
+    healthy_score: np.ndarray
+
+
 class Innovations:
     """Maps from a window to what its newest row adds, learned from normal rows."""
 
-    whitened: np.ndarray
-    by_channel: np.ndarray
-    healthy_moments: dict[float, np.ndarray]  # of the whitened ones, after each swing's EWMA
-
-    @classmethod
-    def of(cls, normal: np.ndarray, covariance: np.ndarray, allowance: Allowance, lags: int) -> "Innovations":
-        channels = len(allowance.drift)
+    def __init__(self, normal: np.ndarray, covariance: np.ndarray, allowance: Allowance, lags: int) -> None:
+        channels = len(allowance.noise)
         width = (lags + 1) * channels
         newest = np.zeros((len(covariance), channels))
-        drift = np.kron(np.ones((lags + 1, lags + 1)), np.diag(allowance.drift))
-        newest[:width] = np.linalg.inv(covariance[:width, :width] + drift + FINEST * np.eye(width))[
+        newest[:width] = np.linalg.inv(covariance[:width, :width] + allowance.covariance(width, FINEST))[
             :, :channels
         ]
-        whitened = newest @ np.linalg.inv(np.linalg.cholesky(newest[:channels])).T
-        errors = normal @ whitened
-        return cls(
-            whitened,
-            newest / np.sqrt(newest.diagonal()),
-            {swing: _moments(errors, swing) for swing in SWINGS},
-        )
+        self.by_channel = newest / np.sqrt(newest.diagonal())
+        self.whitened = newest @ np.linalg.inv(np.linalg.cholesky(newest[:channels])).T
+        errors = normal @ self.whitened
+        self.healthy = {swing: _moments(errors, swing) + 0.3 * np.eye(channels) for swing in SWINGS}
 
     def direction(self, kind: Kind, faulty: np.ndarray) -> np.ndarray:
         if kind.swing is None:
-            along = (faulty @ self.whitened).mean(axis=0)
+            along = faulty.mean(axis=0) @ self.whitened
         elif kind.one_channel:
             return self.by_channel[:, _moments(faulty @ self.by_channel, kind.swing).diagonal().argmax()]
         else:
-            healthy = self.healthy_moments[kind.swing]
-            along = eigh(_moments(faulty @ self.whitened, kind.swing), healthy + 0.3 * np.eye(len(healthy)))[
-                1
-            ][:, -1]
+            along = eigh(_moments(faulty @ self.whitened, kind.swing), self.healthy[kind.swing])[1][:, -1]
         return self.whitened @ along / (np.linalg.norm(along) or 1)
 
 
@@ -85,90 +85,76 @@ def _moments(errors: np.ndarray, swing: float) -> np.ndarray:
 
 
 def fit_probes(
-    normal: np.ndarray, weak: dict[str, tuple[np.ndarray, np.ndarray]], allowance: Allowance, chance: float
-) -> list[tuple[Probe, np.ndarray]]:
-    """Each probe, with its score on the normal rows.
-
-    `weak` gives each fault's windows, and which of them the general charts alarm on.
-    """
-    weak = {fault: rows for fault, rows in weak.items() if len(rows[0]) >= FEWEST_ROWS}
+    normal: np.ndarray, weak: dict[str, WeakFault], allowance: Allowance, far: float
+) -> Iterator[tuple[Probe, np.ndarray]]:
+    """The probes that earn their share of `far`, each with its score on the latest normal rows."""
+    weak = {name: fault for name, fault in weak.items() if len(fault.cells) >= FEWEST_ROWS}
     if not weak:
-        return []
-    lags = sorted({1, normal.shape[1] // len(allowance.drift) - 1})
-    forms = [(None, False), *((swing, one) for swing in SWINGS for one in (False, True))]
+        return
+    normal = normal[-MOST_NORMAL_ROWS:]
+    lags = sorted({1, normal.shape[1] // len(allowance.noise) - 1})
+    forms = [(None, False), *((swing, one_channel) for swing in SWINGS for one_channel in (False, True))]
     kinds = [Kind(lag, *form) for lag in lags for form in forms]
+    unseen = _out_of_fold(normal, weak, allowance, kinds)
+    for name, fault in weak.items():
+        trials = (
+            t for kind in kinds for t in _trials(kind, *unseen[name, kind], fault.caught, far / len(weak))
+        )
+        best = max(trials, key=lambda trial: trial.merit)
+        if best.detected >= fault.caught.mean() + LEAST_GAIN:
+            innovations = Innovations(normal, normal.T @ normal / len(normal), allowance, best.kind.lags)
+            direction = innovations.direction(best.kind, fault.cells)
+            rounding = (direction.reshape(-1, len(allowance.noise)) ** 2).sum(axis=0) * allowance.rounding
+            fine = np.flatnonzero((rounding > 0.02) & allowance.has_more_digits)
+            yield (
+                Probe(name, direction, best.kind.swing, best.chart, fine, allowance.fourth_digit[fine]),
+                best.healthy_score,
+            )
+
+
+def _out_of_fold(
+    normal: np.ndarray, weak: dict[str, WeakFault], allowance: Allowance, kinds: list[Kind]
+) -> dict[tuple[str, Kind], tuple[np.ndarray, np.ndarray]]:
+    """The normal rows and the fault's, along each kind of direction."""
     unseen = {
-        (fault, kind): (np.empty(len(normal)), np.empty(len(weak[fault][0])))
-        for fault in weak
+        (name, kind): (np.empty(len(normal)), np.empty(len(weak[name].cells)))
+        for name in weak
         for kind in kinds
     }
     for number, (held, mean, covariance) in enumerate(folds(normal, FOLDS)):
-        rest = np.delete(normal, held, axis=0)[-10_000:] - mean
-        innovations = {lag: Innovations.of(rest, covariance, allowance, lag) for lag in lags}
-        for (fault, kind), (healthy, faulty) in unseen.items():
-            cells = weak[fault][0] - mean
+        rest = np.delete(normal, held, axis=0) - mean
+        innovations = {
+            lags: Innovations(rest, covariance, allowance, lags) for lags in {kind.lags for kind in kinds}
+        }
+        for (name, kind), (healthy, faulty) in unseen.items():
+            cells = weak[name].cells - mean
             theirs = np.arange(len(cells)) * FOLDS // len(cells) == number
             direction = innovations[kind.lags].direction(kind, cells[~theirs])
             healthy[held], faulty[theirs] = (normal[held] - mean) @ direction, cells[theirs] @ direction
-
-    innovations = {
-        lag: Innovations.of(normal, normal.T @ normal / len(normal), allowance, lag) for lag in lags
-    }
-    probes = []
-    for fault, (cells, caught) in weak.items():
-        trials = [
-            (
-                float((alarmed(follow(widened(chart, spare), faulty)[:, 0]) | caught).mean())
-                + 0.04 * np.log(spare),
-                kind,
-                widened(chart, spare),
-                healthy,
-            )
-            for kind in kinds
-            for chart, healthy, faulty in _charts(kind, *unseen[fault, kind], chance / len(weak))
-            for spare in SPARE
-        ]
-        if DEBUG:
-            print(
-                fault,
-                caught.mean(),
-                [
-                    (round(t[0], 2), tuple(t[1]), t[2].weight, t[2].limits.round(1).item())
-                    for t in sorted(trials, key=lambda t: -t[0])[:4]
-                ],
-            )
-        if trials and (best := max(trials, key=lambda trial: trial[0]))[0] >= caught.mean() + LEAST_GAIN:
-            _, kind, chart, healthy = best
-            direction = innovations[kind.lags].direction(kind, cells)
-            noise = (direction.reshape(-1, len(allowance.rounding)) ** 2).sum(axis=0) * allowance.rounding
-            fine = np.flatnonzero((noise > 0.05) & allowance.has_more_digits)
-            probe = Probe(fault, direction, kind.swing, chart, fine, allowance.fourth_digit[fine])
-            probes.append((probe, follow(chart, healthy)[:, 0]))
-    return probes
+    return unseen
 
 
-DEBUG = False
-
-
-def _charts(
-    kind: Kind, healthy: np.ndarray, faulty: np.ndarray, chance: float
-) -> Iterator[tuple[Charts, np.ndarray, np.ndarray]]:
-    """A chart at each speed that the history can calibrate, with its statistic on both kinds of row."""
-    healthy, faulty = (statistic_of(kind.swing, along) for along in (healthy, faulty))
+def _trials(
+    kind: Kind, healthy: np.ndarray, faulty: np.ndarray, caught: np.ndarray, chance: float
+) -> Iterator[Trial]:
+    healthy, faulty = (
+        swung(one_track([("swing", float)], len(along)), "swing", along, kind.swing, True)
+        for along in (healthy, faulty)
+    )
     for weight in WEIGHTS:
         smoothed = ewma(healthy - healthy.mean(), weight)
         rows = np.minimum(effective_rows(smoothed), len(healthy) * weight / 2)
-        if rows < FEWEST_EFFECTIVE_ROWS:
-            continue
         if kind.swing is None:
-            spread = np.maximum(smoothed.std(), healthy.std() * np.sqrt(weight / (2 - weight)))
-            limit = max(healthy.mean(), 0) + MARGIN * prediction_factor(chance, rows) * spread
+            spread = max(smoothed.std(), healthy.std() * np.sqrt(weight / (2 - weight)), 1e-9)
+            limit = max(healthy.mean(), 0) + prediction_factor(chance, rows) * spread * np.sqrt(
+                1 + DOUBT / rows
+            )
             chart = Charts(weight, np.zeros(1), limit + 3 * healthy.std(), limit)
         else:
-            chart = fit_charts(healthy, weight, np.array([chance]), np.zeros(1), chance)
-            chart = replace(chart, ceilings=np.maximum(chart.ceilings, 0))
-        yield widened(chart, (1 + DOUBT / rows) ** (1 if kind.swing else 0.5)), healthy, faulty
-
-
-def statistic_of(swing: float | None, along: np.ndarray) -> np.ndarray:
-    return along[:, None] if swing is None else ewma(along.clip(-10, 10)[:, None], swing) ** 2
+            chart = widened(square_charts(healthy, weight, chance, least=0), 1 + DOUBT / rows)
+        for spare in SPARE:
+            wider = widened(chart, spare)
+            healthy_score = follow(wider, healthy)[:, 0]
+            detected = float((alarmed(follow(wider, faulty)[:, 0]) | caught).mean())
+            detected *= alarmed(healthy_score).mean() <= chance
+            yield Trial(detected + WORTH_OF_SPARE * np.log(spare), detected, kind, wider, healthy_score)

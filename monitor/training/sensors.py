@@ -2,13 +2,15 @@
 
 import numpy as np
 
-from monitor.core.sensors import Sensors
-from monitor.training.history import History
+from monitor.core.sensors import NEVER, Sensors
+from monitor.training.history import History, is_normal
 
-WILD = 100  # deviations past all that the history holds
+WILD = 100  # deviations past all that the history holds, at the least
 SPIKE = 8  # deviations of a healthy step
 RARELY = 0.001  # the share of healthy rows in which a value may be doubted for repeating
 SURELY_FROZEN = 20  # rows
+FEW_CHANGES = 30
+RESTING = 0.4
 
 
 def fit_sensors(
@@ -18,15 +20,18 @@ def fit_sensors(
     limits, profile = [], {}
     for column, name in enumerate(history.channels):
         values = np.concatenate([run.values[:, column] for run in history.runs])
-        healthy = without_wild(values[normal])
-        healthy = healthy if len(healthy) else without_wild(values)
-        steps = np.diff(healthy)
-        deviation, step = float(healthy.std()), float(steps.std()) if len(steps) else 0.0
-        profile[name] = (float(healthy.mean()), deviation, step / 2**0.5)
-        seen = np.concatenate((healthy, without_wild(values[~normal])))
-        reach = WILD * (deviation or seen.std() or 1)
+        healthy, others = without_wild(values[normal]), without_wild(values[~normal])
+        healthy = healthy if len(healthy) > 1 else np.resize(others, max(len(others), 2))
+        steps, seen = np.diff(healthy), np.concatenate((healthy, others))
+        profile[name] = (float(healthy.mean()), float(healthy.std()), float(steps.std() / 2**0.5))
         limits.append(
-            (seen.min() - reach, seen.max() + reach, reach / 2, SPIKE * step, *_repeat_limits(steps))
+            (
+                *_plausible_range(seen, healthy.std()),
+                healthy.min(),
+                healthy.max(),
+                SPIKE * steps.std(),
+                *_repeats(steps),
+            )
         )
     return Sensors(*(np.array(column) for column in zip(*limits, strict=True))), profile
 
@@ -36,16 +41,35 @@ def without_wild(values: np.ndarray) -> np.ndarray:
     values = values[np.isfinite(values)]
     if not len(values):
         return values
-    low, high = np.quantile(values, (0.005, 0.995), method="nearest")
+    low, high = np.quantile(values, (0.01, 0.99), method="nearest")
     reach = WILD / 5 * (high - low) or np.inf
     return values[(values > low - reach) & (values < high + reach)]
 
 
-def _repeat_limits(steps: np.ndarray) -> tuple[int, int]:
+def resting_channels(history: History) -> tuple[str, ...]:
+    """Those that often repeat their value."""
+    repeats = np.concatenate(
+        [(run.values[1:] == run.values[:-1])[is_normal(run)[1:]] for run in history.runs]
+    )
+    return tuple(
+        name for name, share in zip(history.channels, repeats.mean(axis=0), strict=True) if share >= RESTING
+    )
+
+
+def _plausible_range(seen: np.ndarray, deviation: float) -> tuple[float, float, float]:
+    """Its bounds, and the size of a leap out of it. However steady a value was, it may fall to zero or treble."""
+    wild, size = WILD * (deviation or seen.std() or 1), np.abs(seen).max()
+    outward, inward = np.clip(4 * size, wild, 9 * wild), max(1.05 * size, wild)
+    below, above = (inward, outward) if seen.mean() >= 0 else (outward, inward)
+    return seen.min() - below, seen.max() + above, min(below, above) / 2
+
+
+def _repeats(steps: np.ndarray) -> tuple[int, int]:
     """How many repeats make a value doubtful, and how many make it frozen."""
+    if np.count_nonzero(steps) < min(FEW_CHANGES, len(steps) / 2):
+        return NEVER, NEVER  # Like a setpoint, it has rested too few times for its longest rest to be known.
     position = np.arange(1, len(steps) + 1)
     repeats = position - np.maximum.accumulate(np.where(steps == 0, 0, position))
-    rare = int(np.quantile(repeats, 1 - RARELY, method="lower")) if len(steps) else 0
-    # A value that rests for long, like a setpoint, has rested too seldom for its longest rest to be known.
-    doubted = rare + 1 if rare < 5 else 3 * rare if rare < SURELY_FROZEN else np.iinfo(np.int32).max
-    return doubted, max(doubted, SURELY_FROZEN)
+    rare = int(np.quantile(repeats, 1 - RARELY, method="lower"))
+    longest = int(repeats.max())
+    return rare + 1 if rare < 5 else 3 * rare, max(3 * min(longest, 10 * rare), SURELY_FROZEN)

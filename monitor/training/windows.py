@@ -8,7 +8,7 @@ import numpy as np
 from monitor.core.errors import InputError
 from monitor.core.operation import Modes
 from monitor.core.run import NORMAL, UNLABELLED
-from monitor.core.tracks import Fields, Tracks
+from monitor.core.tracks import Tracks, one_track
 from monitor.core.windows import Windower
 from monitor.training.history import FEWEST_ROWS, History, is_normal
 from monitor.training.operation import fit_modes, fit_run_condition
@@ -29,17 +29,18 @@ class Examples:
     cells: np.ndarray
     mode: np.ndarray
     labels: np.ndarray
-    run: np.ndarray
+    spell: np.ndarray  # a number that changes with the run, and with the label
 
     def __len__(self) -> int:
         return len(self.cells)
 
     def __getitem__(self, rows: np.ndarray) -> "Examples":
-        return Examples(self.cells[rows], self.mode[rows], self.labels[rows], self.run[rows])
+        return Examples(self.cells[rows], self.mode[rows], self.labels[rows], self.spell[rows])
 
-
-def one_track(fields: Fields, rows: int) -> Tracks:
-    return Tracks(np.zeros(1, fields), np.zeros(rows, np.intp))
+    def spells(self) -> list[np.ndarray]:
+        """The row numbers of each stretch of one label."""
+        edges = np.flatnonzero(np.diff(self.spell)) + 1
+        return np.split(np.arange(len(self)), edges) if len(self) else []
 
 
 def fit_windower(history: History, settings: Settings) -> tuple[Windower, dict[str, Any]]:
@@ -59,7 +60,9 @@ def fit_windower(history: History, settings: Settings) -> tuple[Windower, dict[s
     )
     normal[~((normal >= sensors.low) & (normal <= sensors.high))] = np.nan
     modes = fit_modes(history, normal, settings)
-    means, scales, fewest = _scalers(normal, modes, fallback=sensors.leap / 50)
+    means, scales, fewest = _scalers(
+        normal, modes, fallback=np.array([profile[name][1] for name in history.channels])
+    )
     cells = min(fewest / ROWS_A_CELL, WIDEST_WINDOW)
     lags = 0 if settings.textbook else int(np.clip(cells // len(history.channels) - 1, 1, MOST_LAGS))
     return Windower(lags, means, scales, sensors, modes, running), profile
@@ -79,16 +82,19 @@ def _scalers(
     for number, column in np.ndindex(means.shape):
         if len(values := without_wild(normal[mode == number, column])):
             means[number, column], scales[number, column] = values.mean(), values.std()
+    fallback = np.where(fallback > 1e-12 * np.abs(means).max(axis=0), fallback, 1)
     return means, np.where(scales > 1e-6 * fallback, scales, fallback), counts.min()
 
 
 def cut_examples(history: History, windower: Windower) -> Examples:
     width = (windower.lags + 1) * len(history.channels)
     share = min(1, MOST_CELLS / width / sum(int(is_normal(run).sum()) for run in history.runs))
-    parts, credit = [], 1.0
-    for number, run in enumerate(history.runs):
+    parts, credit, spells = [], 1.0, 0
+    for run in history.runs:
         assert run.labels is not None
         memory, steps = np.zeros(1, windower.fields()), history.steps(run)
+        spell = spells + np.cumsum(np.concatenate(([True], run.labels[1:] != run.labels[:-1])))
+        spells = spell[-1]
         for start in range(0, len(run), STRETCH):
             rows = slice(start, start + STRETCH)
             labels = run.labels[rows]
@@ -101,7 +107,5 @@ def cut_examples(history: History, windower: Windower) -> Examples:
             else:
                 wanted &= labels != NORMAL
             credit += share
-            parts.append(
-                (windows.cells[wanted], windows.mode[wanted], labels[wanted], np.full(wanted.sum(), number))
-            )
+            parts.append((windows.cells[wanted], windows.mode[wanted], labels[wanted], spell[rows][wanted]))
     return Examples(*map(np.concatenate, zip(*parts, strict=True)))

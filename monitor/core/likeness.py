@@ -1,0 +1,70 @@
+"""Whether an alarm is like the fault that names it best, or like nothing known.
+
+This looks at the whole window, since a projection drops just what was of no use in telling known faults apart.
+"""
+
+import numpy as np
+
+from monitor.core.stages import Frozen
+from monitor.core.tracks import Fields, Tracks
+
+WEIGHT = 0.05
+WORST_SQUARE = 30.0
+WORST_LOG = 4.0
+SHARPNESS = 12.0
+ESTABLISHED = 60  # A name that has fitted for this many rows is kept, however far the fault then runs.
+
+
+def squared_errors(window: np.ndarray, mean: np.ndarray, precision: np.ndarray) -> np.ndarray:
+    """Near 1 for a row of the class: that of each cell given the others, and then that of the whole."""
+    errors = window - mean
+    pull = errors @ precision
+    whole = np.einsum("nw,nw->n", pull, errors) / len(mean)
+    return np.column_stack((pull**2 / precision.diagonal(), whole))
+
+
+def bounded(squares: np.ndarray, cell_limits: np.ndarray, whole_limits: np.ndarray) -> np.ndarray:
+    """Errors on a scale that can be smoothed: a cell's fits below 1 and the whole's below 0."""
+    cells = np.minimum(squares[:, :-1], WORST_SQUARE) / cell_limits[:, None]
+    return np.column_stack((cells, np.log(squares[:, -1] / whole_limits + 1e-9).clip(-1, WORST_LOG)))
+
+
+class Likeness(Frozen):
+    """One entry for each centre of the class Gaussians."""
+
+    means: np.ndarray
+    precisions: np.ndarray
+    cell_limits: np.ndarray
+    whole_limits: np.ndarray
+
+    def fields(self) -> Fields:
+        names: Fields = [(field, np.int64) for field in ("fitting_name", "established_name")]
+        return [("misfit", float, (self.means.shape[1] + 1,)), ("fitted_for", np.int32), *names]
+
+    def doubt(
+        self,
+        tracks: Tracks,
+        window: np.ndarray,
+        centre: np.ndarray,
+        name: np.ndarray,
+        telling: np.ndarray,
+        raised: np.ndarray,
+    ) -> np.ndarray:
+        """The chance that each row's alarm is not what `name` says."""
+        squares = np.empty((len(window), window.shape[1] + 1))
+        for number in np.unique(centre):
+            rows = centre == number
+            squares[rows] = squared_errors(window[rows], self.means[number], self.precisions[number])
+        added = (
+            WEIGHT * telling[:, None] * bounded(squares, self.cell_limits[centre], self.whole_limits[centre])
+        )
+        added[raised, :-1] += 0.25  # An alarm starts as a fair fit.
+        added[raised, -1] -= 0.5
+        smoothed = tracks.recur("misfit", ~raised * (1 - WEIGHT * telling), added)
+        misfit = np.maximum(np.log(smoothed[:, :-1].max(axis=1) + 1e-9), smoothed[:, -1])
+
+        same = (name == tracks.previous("fitting_name", name)) & ~raised
+        lasted = tracks.streak("fitted_for", same & (misfit < 0)) >= ESTABLISHED
+        established = tracks.hold("established_name", np.where(lasted, name, -1), lasted | raised) == name
+        misfit[established] = np.minimum(misfit[established], -0.1)
+        return 0.5 + 0.5 * np.tanh(SHARPNESS * misfit / 2)
