@@ -71,6 +71,10 @@ def test_a_short_recording_is_decided_at_once(length):
     assert decide(signal()[:length]).state.tolist() == [State.NORMAL]
 
 
+def test_impacts_far_apart_are_no_knocks():
+    assert decide(signal("cage", severity=1, rpm=1500), healthy_model(bearing=None)).alarm.all()
+
+
 @pytest.mark.parametrize("length", [20, WINDOW])
 def test_one_knock_raises_no_alarm(length):
     samples = signal(windows=10)

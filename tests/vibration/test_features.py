@@ -63,7 +63,7 @@ def test_spectral_features(x):
     amplitude = np.sqrt(density * RATE / 512)
     shape = stats.rv_discrete(values=(hertz, density / density.sum()))
     expected = {
-        "spectral_skewness": shape.stats("s"),
+        "spectral_skewness": shape.stats(moments="s"),
         "spectral_entropy": stats.entropy(density),
         "spectral_mean": db(amplitude.mean()),
         "spectral_deviation": db(amplitude.std()),
@@ -71,7 +71,7 @@ def test_spectral_features(x):
         "spectral_centroid": db(shape.mean()),
         "spectral_rms": db(np.sqrt(shape.moment(2))),
         "spectral_spread": db(shape.std()),
-        "spectral_kurtosis": db(shape.stats("k") + 3),
+        "spectral_kurtosis": db(shape.stats(moments="k") + 3),
         "spectral_flatness": db(stats.gmean(density) / density.mean()),
     }
     assert [features(x)[name] for name in expected] == pytest.approx(list(expected.values()), abs=1e-3)
@@ -90,7 +90,8 @@ def test_packet_features(x):
 
 def test_band_and_floor_levels(x):
     power = dsp.spectrogram(x - x.mean(), RATE, "hann", 512, 256, detrend=False)[2][4:212] * RATE / 512
-    bands = db(np.sqrt(power).reshape(16, 13, -1).mean(axis=1)).mean(axis=1)
+    amplitudes = np.sqrt(power).reshape(16, 13, -1).mean(axis=1)
+    bands = db(stats.pmean(stats.mstats.winsorize(amplitudes, (0, 0.14), axis=1).data, 2, axis=1))
     floors = db(np.sqrt(power)).reshape(26, -1).mean(axis=1)
     found = [value for name, value in features(x).items() if name.endswith("_hz")]
     assert found == pytest.approx([*bands, *floors], abs=1e-3)
@@ -138,9 +139,10 @@ def test_any_window_gives_finite_features(length, gain, rpm):
 
 def test_eemd_gives_two_tones_their_shares():
     pytest.importorskip("PyEMD")
-    x = (2 * np.sin(2 * np.pi * 1400 * TIME) + np.sin(2 * np.pi * 170 * TIME))[:1024]
+    x = (2 * np.sin(2 * np.pi * 1600 * TIME) + np.sin(2 * np.pi * 230 * TIME))[:1024]
     shares = [value for name, value in features(x, eemd=True).items() if name.startswith("mode_")]
-    assert [sum(shares[:3]), sum(shares[3:])] == pytest.approx([0.8, 0.2], abs=0.08)
+    assert [shares[0], sum(shares[1:4])] == pytest.approx([0.8, 0.2], abs=0.08)
+    assert shares[4:] == [0, 0]
 
 
 @pytest.mark.parametrize(

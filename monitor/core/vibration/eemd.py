@@ -18,7 +18,7 @@ def mode_shares(x: np.ndarray) -> np.ndarray:
     shares = np.zeros((len(x), MODES))
     for row in np.flatnonzero(x.std(axis=1) > 0):
         signal = x[row].astype(float) / x[row].std()
-        eemd = EEMD(trials=TRIALS, noise_width=0.2 / np.ptp(signal), parallel=False, FIXE=10)
+        eemd = EEMD(trials=TRIALS, noise_width=0.2 / np.ptp(signal), parallel=False)
         eemd.noise_seed(0)
         modes = eemd.eemd(signal, max_imf=MODES)[:MODES]
         correlations = np.abs(np.corrcoef(signal, modes)[0, 1:])

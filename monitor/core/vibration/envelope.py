@@ -20,8 +20,8 @@ def envelope_spectrum(spectrum: np.ndarray, length: int, bins: int) -> np.ndarra
 
     Only the phases of `spectrum` are kept. That removes tones and resonances, and leaves the impacts.
     """
-    band = spectrum[:, length // 10 : length * 5 // 12]
-    size = scipy.fft.next_fast_len(length * 3 // 8, real=True)
+    band = spectrum[:, length // 24 : length * 5 // 12]  # 0.5 to 5 kHz, at 12 kHz
+    size = scipy.fft.next_fast_len(band.shape[1], real=True)
     envelope = np.abs(scipy.fft.ifft(band * (1 / (np.abs(band) + TINY)), size))
     envelope -= envelope.mean(axis=1, keepdims=True)
     power = np.abs(scipy.fft.rfft(envelope, 2 * size)[:, : bins + NEIGHBOURS]) ** 2 + TINY

@@ -38,13 +38,16 @@ _BANDS, _FLOORS = _averager(BAND_EDGES), _averager(FLOOR_EDGES)
 
 
 def band_levels(segments: np.ndarray) -> np.ndarray:
-    """Mean amplitudes in dB.
+    """In dB: the RMS, over segments, of each band's mean amplitude.
 
-    Tones, which move with the load, would dominate a mean of powers. Averaging the segments in dB keeps one
-    knock from lifting a whole window.
+    Tones, which move with the load, would dominate a band's mean power. One knock falls in two segments, so the
+    loudest two count only as much as the third.
     """
-    levels = decibels(segments.reshape(-1, len(_BANDS)) @ _BANDS)
-    return levels.reshape(len(segments), -1, BANDS).mean(axis=1)
+    count = segments.shape[1]
+    amplitudes = (_BANDS.T @ segments.reshape(-1, len(_BANDS)).T).reshape(BANDS, -1, count)
+    amplitudes.sort()
+    amplitudes = np.minimum(amplitudes, amplitudes[:, :, -1 - min(2, count // 4), None])
+    return decibels(np.sqrt(np.einsum("bns,bns->nb", amplitudes, amplitudes) / count))
 
 
 def floor_levels(segments: np.ndarray) -> np.ndarray:
