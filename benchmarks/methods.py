@@ -4,8 +4,11 @@ import json
 import resource
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
+
+import pandas as pd
 
 from benchmarks import bearings
 from benchmarks.common import RECORDINGS, print_table
@@ -68,12 +71,24 @@ def pairs():
 
 
 def cwru():
-    compare(RECORDINGS / "cwru" / "manifest.csv", "--vibration")
+    """Ten states, of location and size: trained at load 0, and tested at loads 1 to 3."""
+    table = pd.read_csv(RECORDINGS / "cwru" / "manifest.csv")
+    table["file"] = [RECORDINGS.resolve() / "cwru" / name for name in table["file"]]
+    table["label"] += [f"_{size}" if size else "" for size in table["size_mil"]]
+    with tempfile.TemporaryDirectory() as folder:
+        train, test = Path(folder, "train.csv"), Path(folder, "test.csv")
+        table[table["load_hp"] == 0].to_csv(train, index=False)
+        table[table["load_hp"] > 0].to_csv(test, index=False)
+        compare(train, "--test", test, "--vibration")
 
 
 def states():
     """Without the bearing's geometry, so that the method alone names the fault."""
-    tasks = {"Four states": bearings.four_states, "Ten states, another load": bearings.ten_states}
+    tasks = {
+        "Four states": bearings.four_states,
+        "Ten states, another load": bearings.ten_states,
+        "Unseen size": bearings.unseen_size,
+    }
     rows = ([p, *(f"{task(Method(p), bearing=None):.1%}" for task in tasks.values())] for p in PROJECTIONS)
     print_table(["Method", *tasks], rows)
 

@@ -43,7 +43,11 @@ def prepare_output(output: Path | None, *inputs: Path | None) -> None:
     if output:
         if not output.parent.is_dir():
             raise InputError(f"cannot write {output}: there is no folder {output.parent}")
-        refuse_overwriting(output, *filter(None, inputs))
+        folders = [path for path in inputs if path and path.is_dir()]
+        tables = (
+            file for folder in folders for file in folder.iterdir() if file.suffix not in (".html", ".toml")
+        )
+        refuse_overwriting(output, *filter(None, inputs), *filter(Path.is_file, tables))
 
 
 def read_split(

@@ -7,6 +7,8 @@ from monitor.cli._method import method_options
 from monitor.cli._runs import FILE, data_argument, tell
 from monitor.cli._trials import prepare_output, read_split, trial_options
 
+SHOWN_TRIALS = 40  # and after them, only the improvements
+
 
 @click.command()
 @data_argument
@@ -54,7 +56,8 @@ def tune(
         kept[1:] = [max([*kept, trial], key=tuning.merit)]
         values = ((name, value_of(settings, name)) for name in search.ladders)
         changes = [f"{n} {tuning.shown(value)}" for n, value in values if value != value_of(search.start, n)]
-        tell(f"{tuning.merit(trial):6.1%}  {', '.join(changes) or 'as given'}")
+        if len(search.merits) < SHOWN_TRIALS or kept[-1] is trial:
+            tell(f"{tuning.merit(trial):6.1%}  {', '.join(changes) or 'as given'}")
         return tuning.merit(trial)
 
     search.run(merit, strategy, budget)

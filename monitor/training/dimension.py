@@ -5,6 +5,7 @@ from scipy.linalg import solve_triangular
 
 DEGREES = 30  # of Student's t
 SHARE = 0.9  # of the spectrum, where there are no classes to tell apart
+FEWEST = 12  # Fewer would save no time worth having, and leave a new fault no room to differ in.
 TOLERANCE = 0.01  # of accuracy, given up for a smaller and so faster model
 
 
@@ -36,7 +37,7 @@ def gaussian_accuracy(
 
 
 def enough_for_accuracy(accuracy: np.ndarray) -> int:
-    return int(np.argmax(accuracy >= accuracy.max() - TOLERANCE)) + 1
+    return max(int(np.argmax(accuracy >= accuracy.max() - TOLERANCE)) + 1, FEWEST)
 
 
 def enough_for_spectrum(spectrum: np.ndarray) -> int:

@@ -35,6 +35,8 @@ def fit_components(method: Method, x: np.ndarray, y: np.ndarray) -> Linear:
         return leading(ranked, method.dimension)
     accuracy = held_out_accuracy(method, x, y)
     dimension = enough_for_spectrum(ranked.spectrum) if accuracy is None else enough_for_accuracy(accuracy)
+    if isinstance(ranked, Principal):  # SPE needs something left out.
+        dimension = min(dimension, max(len(ranked.spectrum) - 1, 1))
     return leading(ranked, min(dimension, MOST_CHOSEN))
 
 

@@ -1,9 +1,9 @@
 """Search a method's parameters. A point of the search is one step on each parameter's ladder of values."""
 
 import itertools
-import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from time import monotonic
 from typing import Any, Literal
 
 import numpy as np
@@ -95,18 +95,18 @@ class Search:
 
     def run(self, merit: Callable[[Settings], float], strategy: Strategy, seconds: float) -> None:
         """Starts no trial that is likely to end after the budget. The first always runs."""
-        deadline, slowest = time.monotonic() + seconds, 0.0
+        deadline, slowest = monotonic() + seconds, 0.0
         moves = self._single_moves()
         later = self._grid() if strategy == "grid" else self._swarm()
         # Sensitivity comes first: the grid takes every single move, the swarm two a parameter.
         early = moves if strategy == "grid" else moves[: 2 * len(self.ladders)]
         for point in itertools.chain([self.origin], early, later):
-            began = time.monotonic()
+            began = monotonic()
             if self.merits and began + slowest > deadline:
                 return
             if point not in self.merits:
                 self.merits[point] = merit(self.settings(point))
-                slowest = max(slowest, time.monotonic() - began)
+                slowest = max(slowest, monotonic() - began)
 
     def _moved(self, axis: int, step: int) -> Point:
         return (*self.origin[:axis], step, *self.origin[axis + 1 :])

@@ -1,0 +1,56 @@
+"""Every projection with every classifier, as a saved model in the engine that the daemon runs."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from monitor.core.engine import Engine
+from monitor.core.scoring import score_run
+from monitor.data.model_file import load_model, save_model
+from monitor.reports.evaluation import evaluate
+from monitor.training.fit import fit_model
+from monitor.training.method import CLASSIFIERS, PROJECTIONS, Method
+from monitor.training.settings import Settings
+from tests.plants import plant_run
+
+HISTORY = [plant_run(300, 1), plant_run(60, 2, "leak", start=0), plant_run(60, 3, "overheat", start=0)]
+TEST = [plant_run(120, 4, "leak"), plant_run(120, 5, "overheat")]
+PAIRS = [Method(p, c) for p in PROJECTIONS for c in CLASSIFIERS]
+FRONTS = [
+    Method(p, front=front, front_dimension=8) for p in ("ndge", "kpca") for front in ("pca", "autoencoder")
+]
+
+
+@pytest.mark.parametrize("method", PAIRS + FRONTS, ids=lambda m: f"{m.projection}-{m.classifier}-{m.front}")
+def test_a_saved_pair_detects_names_and_streams(method, tmp_path):
+    save_model(fit_model(HISTORY, Settings(method=method)), tmp_path / "model")
+    model = load_model(tmp_path / "model")
+    rates = evaluate(model, TEST).rates
+    assert rates.mean_fdr > 0.9 and rates.far < 0.05 and rates.cdr() > 0.7
+
+    run, engine = TEST[0][30:55], Engine(model)
+    slot, whole = engine.slots(["pump"]), score_run(model, run)
+    steps = [engine.step(slot, run.times[n : n + 1], run.values[n : n + 1]) for n in range(len(run))]
+    np.testing.assert_allclose(
+        np.vstack([step.probabilities for step in steps]), whole.probabilities, atol=1e-5
+    )
+
+
+@pytest.mark.parametrize("textbook", [False, True])
+@pytest.mark.parametrize("name", PROJECTIONS)
+def test_normal_data_alone_gives_a_detector_with_the_methods_own_statistic(name, textbook):
+    model = fit_model(HISTORY[:1], Settings(method=Method(name), textbook=textbook))
+    assert model.detector.own is not None and model.names == ("unknown",)
+    rates = evaluate(model, TEST).rates
+    assert rates.mean_fdr > (rates.far if textbook else 0.9)
+
+
+def test_scoring_imports_nothing_that_fitted_the_model(tmp_path):
+    save_model(fit_model(HISTORY, Settings(method=Method("keca", "svm", "autoencoder"))), tmp_path / "model")
+    script = (
+        "import sys; from monitor.data.model_file import load_model; load_model(sys.argv[1]); "
+        "print([name for name in ('sklearn', 'pandas', 'monitor.training') if name in sys.modules])"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script, tmp_path / "model"], text=True) == "[]\n"
