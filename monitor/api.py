@@ -99,6 +99,8 @@ def _as_runs(frames: Frames, reading: Reading, period: int | None = None) -> lis
                 frame = frame.reset_index(names=reading.time_column or "timestamp")
             elif frame.index.name and frame.index.name not in frame:
                 frame = frame.reset_index()
+            if frame.columns.has_duplicates:
+                raise InputError(f"two columns are named {frame.columns[frame.columns.duplicated()][0]!r}")
             mixed = {name: "string" for name, kind in frame.dtypes.items() if kind.kind == "O"}
             frame.astype(mixed).rename(columns=str).to_parquet(path, index=False)
         return read_runs(paths, reading, period)

@@ -10,6 +10,7 @@ FrontName = Literal["none", "pca", "autoencoder"]
 PROJECTIONS: tuple[ProjectionName, ...] = get_args(ProjectionName)
 CLASSIFIERS: tuple[ClassifierName, ...] = get_args(ClassifierName)
 FRONTS: tuple[FrontName, ...] = get_args(FrontName)
+DISCRIMINANTS = ("ndge", "ndge-normalized", "kernel-ndge", "fda")  # They learn from the labels.
 KERNELS = ("kernel-ndge", "kpca", "keca")
 
 Count = Annotated[int, msgspec.Meta(ge=1, le=1000)]

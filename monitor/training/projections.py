@@ -11,14 +11,15 @@ from monitor.core.projections import Chain, Encoder, Kernel, Linear, Principal, 
 from monitor.training import subspaces
 from monitor.training.dimension import accuracy_by_dimension, enough_for_accuracy, enough_for_spectrum
 from monitor.training.graphs import median_squared_distance
-from monitor.training.method import KERNELS, Method
+from monitor.training.method import DISCRIMINANTS, KERNELS, Method
 from monitor.training.sampling import balanced, latest
 
 L = TypeVar("L", bound=Linear)
 
 GRAPH_ROWS = 8000  # A neighbour search takes the square of this.
 ANCHORS = 1000  # Up to this many rows, a kernel method is exact. Each anchor costs time at every sample.
-MOST_CHOSEN = 128  # components, unless more are asked for
+# Components, unless more are asked for. A method blind to the labels needs more to tell faults apart.
+MOST_DISCRIMINANT, MOST_UNSUPERVISED = 32, 128
 
 
 def fit_projection(method: Method, x: np.ndarray, y: np.ndarray) -> Projection:
@@ -33,21 +34,23 @@ def fit_components(method: Method, x: np.ndarray, y: np.ndarray) -> Linear:
     ranked = rank_components(method, x, y)
     if method.dimension:
         return leading(ranked, method.dimension)
-    accuracy = held_out_accuracy(method, x, y)
+    most = MOST_DISCRIMINANT if method.projection in DISCRIMINANTS else MOST_UNSUPERVISED
+    accuracy = held_out_accuracy(method, x, y, most)
     dimension = enough_for_spectrum(ranked.spectrum) if accuracy is None else enough_for_accuracy(accuracy)
     if isinstance(ranked, Principal):  # SPE needs something left out.
         dimension = min(dimension, max(len(ranked.spectrum) - 1, 1))
-    return leading(ranked, min(dimension, MOST_CHOSEN))
+    return leading(ranked, min(dimension, most))
 
 
-def held_out_accuracy(method: Method, x: np.ndarray, y: np.ndarray) -> np.ndarray | None:
+def held_out_accuracy(method: Method, x: np.ndarray, y: np.ndarray, most: int) -> np.ndarray | None:
     """For each dimension, on each class's latest rows, fitted on the others. None without two classes."""
-    held = latest(y)
+    rows = balanced(y, 2 * GRAPH_ROWS)
+    x, y, held = x[rows], y[rows], latest(y[rows])
     if len(np.unique(y[held])) < 2:
         return None
-    projection = leading(rank_components(method, x[~held], y[~held]), max(MOST_CHOSEN, method.dimension or 0))
-    fit, test = (np.flatnonzero(rows)[balanced(y[rows], 3 * GRAPH_ROWS)] for rows in (~held, held))
-    return accuracy_by_dimension(projection.apply(x[fit]), y[fit], projection.apply(x[test]), y[test])
+    some = np.flatnonzero(~held)[balanced(y[~held], GRAPH_ROWS // 2)]
+    z = leading(rank_components(method, x[some], y[some]), most).apply(x)
+    return accuracy_by_dimension(z[~held], y[~held], z[held], y[held])
 
 
 def leading(projection: L, dimension: int) -> L:

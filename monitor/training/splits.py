@@ -75,9 +75,11 @@ def by_run(runs: list[Run], rule: Rule) -> tuple[list[Run], list[Run], str] | No
 
 
 def by_time(runs: list[Run]) -> tuple[list[Run], list[Run]]:
-    runs = sorted((run for run in runs if len(run)), key=lambda run: run.times[0])
+    runs = [run for run in runs if len(run)]
     labels = np.concatenate([run.labels for run in runs if run.labels is not None])
-    held = latest(np.unique(labels.astype(str), return_inverse=True)[1], HELD_OUT)
+    order = np.concatenate([run.times for run in runs]).argsort(kind="stable")
+    held = np.empty(len(labels), bool)
+    held[order] = latest(np.unique(labels.astype(str), return_inverse=True)[1][order], HELD_OUT)
     sides: tuple[list[Run], list[Run]] = [], []
     for run, marks in zip(runs, np.split(held, np.cumsum([len(run) for run in runs])[:-1]), strict=True):
         for start, end in pairwise([0, *np.flatnonzero(np.diff(marks)) + 1, len(run)]):

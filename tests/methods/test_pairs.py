@@ -11,7 +11,7 @@ from monitor.core.scoring import score_run
 from monitor.data.model_file import load_model, save_model
 from monitor.reports.evaluation import evaluate
 from monitor.training.fit import fit_model
-from monitor.training.method import CLASSIFIERS, PROJECTIONS, Method
+from monitor.training.method import CLASSIFIERS, DISCRIMINANTS, PROJECTIONS, Method
 from monitor.training.settings import Settings
 from tests.plants import plant_run
 
@@ -42,7 +42,8 @@ def test_a_saved_pair_detects_names_and_streams(method, tmp_path):
 @pytest.mark.parametrize("name", PROJECTIONS)
 def test_normal_data_alone_gives_a_detector_with_the_methods_own_statistic(name, textbook):
     model = fit_model(HISTORY[:1], Settings(method=Method(name), textbook=textbook))
-    assert model.detector.own is not None and model.names == ("unknown",)
+    assert (model.detector.own is not None) == (textbook or name not in DISCRIMINANTS)
+    assert model.names == ("unknown",)
     rates = evaluate(model, TEST).rates
     assert rates.mean_fdr > (rates.far if textbook else 0.9)
 

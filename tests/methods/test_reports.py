@@ -72,6 +72,7 @@ def test_every_report_stands_alone_in_a_browser_and_keeps_names_as_text(faultwat
         labels = np.where(run.labels == "leak", MARKUP, run.labels)
         write_csv(replace(run, labels=labels, channels=(MARKUP, *CHANNELS[1:])), f"data/{MARKUP}{number}.csv")
     faultwatch("train", "data", "-o", "model")
+    faultwatch("train", f"data/{MARKUP}0.csv", "-o", "plain")
     space = [
         "ROC",
         "The projected classes",
@@ -84,7 +85,7 @@ def test_every_report_stands_alone_in_a_browser_and_keeps_names_as_text(faultwat
         "evaluate model data": [*space, "Eigenvalue of each"],
         "compare data --method keca": [*space, "Entropy of each", "Ranking"],
         "tune data -o tuned.toml --parameter heat": [*space, "Sensitivity"],
-        "discover data": ["Silhouette", "Calinski-Harabasz", "ARI"],
+        "discover data --model plain": ["Silhouette", "Calinski-Harabasz", "ARI"],
     }
     with sync_api.sync_playwright() as playwright:
         page, requests = playwright.chromium.launch(executable_path=program("chromium")).new_page(), []
