@@ -25,17 +25,18 @@ class Message(NamedTuple):
     due: int  # nanoseconds after the start, at the recording's own pace
     topic: str
     payload: bytes
+    rows: int = 1  # the work that it is for a monitor
 
 
 def paced(messages: Iterable[Message], speed: float | None, max_rate: float) -> Iterator[Message]:
-    """Each message when it is due. Without a speed, only `max_rate` messages a second sets the pace.
+    """Each message when it is due. Without a speed, only `max_rate` rows a second sets the pace.
 
     A broker acknowledges what it then drops from a full queue, so a delay is never made up in one burst.
     """
     start = allowed = time.monotonic()
     for message in messages:
         now = time.monotonic()
-        allowed = max(allowed + 1 / max_rate, now - BURST_SECONDS)
+        allowed = max(allowed + message.rows / max_rate, now - BURST_SECONDS)
         wait = max(allowed, start + message.due / SECOND / speed if speed else 0) - now
         if wait > 0:
             time.sleep(wait)

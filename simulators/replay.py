@@ -10,16 +10,17 @@ from pathlib import PurePath
 
 import msgspec
 import numpy as np
-from monitor.live.waveforms import encode_block
 
 from monitor.core.errors import InputError
 from monitor.core.run import Run
 from monitor.core.times import GAP_PERIODS, SECOND, rfc3339
 from monitor.data.waveforms import Recording
 from monitor.live.topics import TopicPattern
+from monitor.live.waveforms import encode_block
 from simulators.publishing import Message
 
 BLOCK_SAMPLES = 8192
+SAMPLES_A_ROW = 1024  # These cost a monitor about as much as one row of a table.
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Source:
     end: int
     period: int  # the longest pause that its monitor expects
     count: int  # of messages
+    rows: int  # in each
     payloads: Callable[[int], Iterator[tuple[int, bytes]]]
 
 
@@ -47,13 +49,12 @@ def table_source(run: Run, batch: int = 1) -> Source:
             yield int(run.times[rows[-1]]) + shift, msgspec.json.encode(samples if batch > 1 else samples[0])
 
     period = int(np.median(np.diff(run.times))) if len(run) > 1 else SECOND
-    return Source(
-        run.name, int(run.times[0]), int(run.times[-1]), period, math.ceil(len(run) / batch), payloads
-    )
+    count, rows = math.ceil(len(run) / batch), min(batch, len(run))
+    return Source(run.name, int(run.times[0]), int(run.times[-1]), period, count, rows, payloads)
 
 
 def waveform_source(recording: Recording) -> Source:
-    bursts, length, _ = recording.bursts.shape
+    bursts, length, axes = recording.bursts.shape
     firsts = range(0, length, BLOCK_SAMPLES)
 
     def time_of(burst: int, sample: int) -> int:
@@ -70,7 +71,8 @@ def waveform_source(recording: Recording) -> Source:
                 yield time_of(burst, first + len(block)) + shift, payload
 
     end, period = time_of(bursts - 1, length), round(recording.interval * SECOND)
-    return Source(recording.name, recording.start, end, period, bursts * len(firsts), payloads)
+    rows = math.ceil(axes * min(length, BLOCK_SAMPLES) / SAMPLES_A_ROW)
+    return Source(recording.name, recording.start, end, period, bursts * len(firsts), rows, payloads)
 
 
 def assign(
@@ -119,5 +121,5 @@ def _in_turn(topics: list[str], sources: list[Source]) -> Iterator[Message]:
         shift = 0 if source.start > end else end + 2 * GAP_PERIODS * source.period - source.start
         for time, payload in source.payloads(shift):
             due = elapsed + time - shift - source.start
-            yield from (Message(due, topic, payload) for topic in topics)
+            yield from (Message(due, topic, payload, source.rows) for topic in topics)
         elapsed, end = elapsed + source.end - source.start + source.period, source.end + shift

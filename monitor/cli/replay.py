@@ -16,7 +16,7 @@ from monitor.data.reading import Reading
 @click.option(
     "--speed", type=click.FloatRange(1e-6), help="Times real time.  [default: as fast as --max-rate allows]"
 )
-@click.option("--max-rate", type=click.FloatRange(1e-3), default=2000, help="Messages a second, at most.")
+@click.option("--max-rate", type=click.FloatRange(1e-3), default=2000, help="Rows a second, at most.")
 @click.option("--batch", type=click.IntRange(1, 10_000), default=1, help="Rows to a message.")
 @click.option("--asset", metavar="NAME", help="Send all the files in turn, as this one asset.")
 @click.option("--copies", type=click.IntRange(1, 10**6), default=1, help="Send each asset as this many.")
@@ -51,10 +51,10 @@ def replay(
     assigned = assign(sources, topic, asset, copies)
     total = copies * sum(source.count for source in sources)
     topics = [topic for topics, _ in assigned for topic in topics]
-    tell(f"Publishing to {topics[0]}" + (f" and {len(topics) - 1:,} more" if topics[1:] else ""))
-    with Progress(
-        console=(console := Console(stderr=True)), transient=True, disable=not console.is_terminal
-    ) as bar:
+    others = f" and {len(topics) - 1:,} more" if topics[1:] else ""
+    tell(f"Publishing to {topics[0]}{others}, at up to {max_rate:,g} rows a second")
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
         task = bar.add_task("Acknowledged", total=total)
         publisher = Publisher(Broker(broker, ca_file=ca_file), lambda: bar.advance(task))
         publisher.publish(paced(messages(assigned), speed, max_rate))

@@ -11,6 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import msgspec
+from paho.mqtt.client import MQTTMessage
 from rich.console import Console
 from rich.live import Live
 
@@ -38,11 +39,9 @@ def run_demo(listen: str) -> None:
             console.print(f"The page will ask for this token: {daemon.own_token}")
         console.print("Everything runs normally at first. Faults start in a few seconds. Ctrl-C stops.\n")
 
-        events = queue.SimpleQueue[bytes]()
+        events = queue.SimpleQueue[MQTTMessage]()
         stack.enter_context(
-            connected(
-                Broker(url), ["faultwatch/+/events"], lambda _, __, message: events.put(message.payload)
-            )
+            connected(Broker(url), ["faultwatch/+/events"], lambda _, __, message: events.put(message))
         )
         streams = [stream for group in groups for stream in group.streams(time.time_ns())]
         messages = paced(heapq.merge(*streams, key=attrgetter("due")), 1, MAX_RATE)
@@ -63,13 +62,13 @@ def _train(console: Console) -> list[plants.Group]:
     return [*groups, plants.bearings()]
 
 
-def _show(console: Console, daemon: Daemon, events: queue.SimpleQueue[bytes]) -> None:
+def _show(console: Console, daemon: Daemon, events: queue.SimpleQueue[MQTTMessage]) -> None:
     with Live(console=console, auto_refresh=False, transient=True) as live:
         for turn in itertools.count(1):
             time.sleep(REFRESH_SECONDS)
             fleet = daemon.fleet()
             while not events.empty():
-                console.print(view.event_line(msgspec.json.decode(events.get(), type=Event)))
+                console.print(view.event_line(msgspec.json.decode(events.get().payload, type=Event)))
             if console.is_interactive:
                 live.update(view.overview(fleet, f"http://{daemon.address}/"), refresh=True)
             elif turn % (RATES_SECONDS / REFRESH_SECONDS) == 0:

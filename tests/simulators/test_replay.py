@@ -29,13 +29,12 @@ from tests.plants import PERIOD, plant_model, plant_run, write_csv
 
 def sent(runs, pattern=TOPIC, batch=1, **options):
     assigned = assign([table_source(run, batch) for run in runs], pattern, **options)
-    return [(due, topic, json.loads(payload)) for due, topic, payload in messages(assigned)]
+    return [(due, topic, json.loads(payload)) for due, topic, payload, _ in messages(assigned)]
 
 
 @pytest.fixture
 def broker(program, tmp_path):
-    """With Mosquitto's own defaults, which drop what does not fit in a queue of 1,000."""
-    with Mosquitto(program("mosquitto"), tmp_path, shipped=False) as broker:
+    with Mosquitto(program("mosquitto"), tmp_path) as broker:
         yield broker
 
 
@@ -91,8 +90,8 @@ def test_the_pace_is_the_slower_of_the_speed_and_the_rate_limit(monkeypatch, spe
             self.now += seconds
 
     monkeypatch.setattr(publishing, "time", clock := Clock())
-    minutes = [Message(minute * 60 * SECOND, "t", b"") for minute in range(3)]
-    assert [clock.now for _ in paced(minutes, speed, 10)] == pytest.approx(expected)
+    minutes = [Message(minute * 60 * SECOND, "t", b"", rows=5) for minute in range(3)]
+    assert [clock.now for _ in paced(minutes, speed, 50)] == pytest.approx(expected)
 
 
 def test_replay_at_full_speed_gives_the_offline_events(broker, tmp_path):

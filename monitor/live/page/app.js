@@ -32,11 +32,12 @@ async function load() {
 }
 
 function render({ fleet, selected, asset, own, all }) {
+  const listed = byId("only").checked ? own : all;
   show(byId("counts"), counts(fleet));
   show(byId("fleet"), fleetList(fleet, selected ?? {}, byId("search").value !== ""));
   show(byId("notices"), fleet.notices.slice(0, MOST_NOTICES).map((notice) => html("p", { class: "notice" }, notice)));
   show(byId("rates"), ratesTable(fleet));
-  show(byId("alarms"), alarmTable(byId("only").checked ? own : all));
+  show(byId("alarms"), alarmTable(listed), listed.length === MOST_ALARMS && empty("The journal has the rest."));
   show(byId("asset"), asset
     ? assetView(asset, own.find((alarm) => !alarm.cleared))
     : empty(selected ? `Nothing is known of ${selected.asset}.` : "Assets appear as they first publish."));
