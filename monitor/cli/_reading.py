@@ -39,7 +39,7 @@ OPTIONS = [
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
     click.option("--encoding", metavar="NAME", help="For text that is not Unicode or Windows-1252."),
     click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
-    click.option("--period", type=SECONDS, metavar="SECONDS", help="The step of a long or timeless table."),
+    click.option("--period", type=SECONDS, metavar="SECONDS", help="The step to align or thin a table to."),
     click.option(
         "--stale",
         metavar="[TAG=]SECONDS",

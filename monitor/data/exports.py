@@ -73,10 +73,15 @@ def read_table(path: Path, reading: Reading, step: int | None = None) -> Table:
         for role, at in _roles(columns)
         if at is not None
     ]
+    asked = round(reading.period * SECOND) if reading.period else None
     if tags is None:
-        return Table(_run(path.name, times, names, values, labels), remarks, ", ".join(["wide", *named]))
+        run = _run(path.name, times, names, values, labels)
+        if asked and len(run) > 1 and asked > 1.5 * np.median(np.diff(times)):
+            run = run[np.diff(times // asked, prepend=times[0] // asked - 1) > 0]
+            remarks.append(f"kept the first row of every {asked / SECOND:g} s")
+        return Table(run, remarks, ", ".join(["wide", *named]))
     tags = tags[rows]
-    step = step or (round(reading.period * SECOND) if reading.period else long.usual_period(times, tags))
+    step = step or asked or long.usual_period(times, tags)
     grid = Grid(step, spelling.staleness(names, reading.stale))
     times, values, labels = long.widen(times, tags, values[:, 0], labels, grid)
     remarks.append(f"aligned {len(tags):,} readings to steps of {step / SECOND:g} s")

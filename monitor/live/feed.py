@@ -7,6 +7,7 @@ import numpy as np
 
 MAX_PAYLOAD = 4 * 2**20  # bytes
 MAX_TAGS = 10_000  # in one sample
+MAX_SAMPLES = 50_000  # in one message, and the rows that it may give
 MAX_ASSETS = 100_000  # in one feed
 REASONS = (
     "malformed",

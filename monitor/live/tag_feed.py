@@ -14,7 +14,7 @@ from monitor.core.align import NEVER, Grid, Row
 from monitor.core.model import Model
 from monitor.core.times import GAP_PERIODS, SECOND
 from monitor.live.channels import Channels
-from monitor.live.feed import MAX_ASSETS, BadMessage, Message, Rejection, Samples
+from monitor.live.feed import MAX_ASSETS, MAX_SAMPLES, BadMessage, Message, Rejection, Samples
 from monitor.live.feeds import FeedConfig
 from monitor.live.formats import Decoder, Sample
 from monitor.live.habits import QUICK
@@ -53,6 +53,7 @@ class TagFeed:
 
     def take(self, messages: list[Message], now: int) -> Samples:
         for message in messages:
+            self._rows_before = len(self._rows)
             if self._whole_rows and (found := self._whole_rows(message)):
                 self._take_whole_rows(message, *found)
             else:
@@ -109,6 +110,7 @@ class TagFeed:
         self._batch = Samples([], np.empty(0, np.int64), np.empty(0), [])
         self._times: list[int] = []
         self._rows: list[bytes] = []
+        self._rows_before = 0  # the message in hand
 
     def _take_whole_rows(self, message: Message, asset: str, rows: list[WholeRow]) -> None:
         stream, arrived, batch = self._streams.get(asset), message.arrived, self._batch
@@ -168,6 +170,8 @@ class TagFeed:
     def _add(self, asset: str, reading: Reading, message: Message) -> None:
         faults: list[BadMessage] = []
         try:
+            if len(self._rows) - self._rows_before > MAX_SAMPLES:
+                raise BadMessage("too_large", f"a message may fill {MAX_SAMPLES} steps")
             stream = self._stream(asset)
         except BadMessage as fault:
             return self._reject(message.topic, [fault])

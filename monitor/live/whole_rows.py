@@ -11,7 +11,7 @@ from msgspec.structs import astuple
 from monitor.core import spelling
 from monitor.core.times import SECOND
 from monitor.live.channels import LABEL, Channels
-from monitor.live.feed import MAX_PAYLOAD, BadMessage, Message
+from monitor.live.feed import MAX_PAYLOAD, MAX_SAMPLES, BadMessage, Message
 from monitor.live.formats import Decoder, printable
 from monitor.live.stamps import instant
 from monitor.live.topics import MAX_NAME
@@ -52,7 +52,7 @@ def whole_row_reader(decoder: Decoder, channels: Channels) -> Reader | None:
                 rows.append((time, label_of(row.label), pack(*astuple(row)[:width])))
         except (ValueError, RecursionError, BadMessage):
             return None
-        return (asset, rows) if asset else None
+        return (asset, rows) if asset and len(rows) <= MAX_SAMPLES else None
 
     return read
 

@@ -7,14 +7,14 @@ import numpy as np
 
 from monitor.core.model import Model
 from monitor.core.run import channel_key
-from monitor.core.times import GAP_PERIODS
+from monitor.core.times import SECOND
 from monitor.live.listening import Rejected
 from monitor.live.survey import Readings, Survey
 from monitor.reports.inspection import duration
 from monitor.reports.lines import columns
 
 LEVEL_DEVIATIONS, NOISE_RATIO, NOISE_READINGS = 5, 4, 10
-MAX_LISTED, MAX_TABLES = 60, 3
+MAX_LISTED = 60
 HEADER = ("Channel", "Every", "Level", "History", "Noise", "History", "Remark")
 UNITS = [  # the scale and offset that turn the first into the second
     ("°C", "°F", 1.8, 32),
@@ -45,9 +45,7 @@ def checkup(survey: Survey, every_tag: bool) -> Iterator[str]:
         yield f"  {asset}: {len(rows)} of {len(model.channels)} channels matched, {_pace(model, readings)}"
         if missing:
             yield f"  Missing     {_listed(missing)}"
-        yield from columns(
-            HEADER, rows if every_tag or number < MAX_TABLES else [row for row in rows if row[-1]]
-        )
+        yield from columns(HEADER, rows if every_tag or number == 0 else [row for row in rows if row[-1]])
     if guesses := list(_guess_mapping(survey.unexpected, unheard)):
         yield from ("", "  These look like the same tags. If so, add them to the feed's mapping:", *guesses)
 
@@ -72,8 +70,12 @@ def _pace(model: Model, readings: dict[int, Readings]) -> str:
     history = f"the history has a row every {duration(model.period)}"
     if fastest is None:
         return f"too few readings to tell their rate; {history}"
-    warning = " (too slow: train on a history at this rate)" if fastest > GAP_PERIODS * model.period else ""
-    return f"every {duration(fastest)}{warning}; {history}"
+    advice = (
+        f". Train with --period {round(fastest / SECOND, 2):g} to match"
+        if fastest > 1.5 * model.period
+        else ""
+    )
+    return f"every {duration(fastest)}; {history}{advice}"
 
 
 def _tag_row(model: Model, name: str, readings: Readings) -> list[str]:
@@ -89,12 +91,14 @@ def _tag_row(model: Model, name: str, readings: Readings) -> list[str]:
     if len(values) >= NOISE_READINGS:
         spread = np.diff(values).std() / np.sqrt(2)
         noise = f"{spread:.2g}"
-        # Readings closer together than the history's differ less, and those further apart differ more.
-        periods = (interval or model.period) / model.period
-        if spread > NOISE_RATIO * (usual_noise if periods < 2 else max(usual_noise, deviation)):
+        # Readings further apart than the history's differ more. And a tag that moves in bursts is quiet
+        # between them, so a brief listen can find it too quiet only if it stands still.
+        periods, is_mostly_noise = (interval or model.period) / model.period, 2 * usual_noise > deviation
+        if spread > max(NOISE_RATIO * (usual_noise if periods < 2 else deviation), deviation / 2):
             remarks.append("noisier than its history")
-        elif periods > 0.5 and spread * NOISE_RATIO < usual_noise and name not in model.resting:
-            remarks.append("quieter than its history")
+        elif periods > 0.5 and name not in model.resting:
+            if spread * NOISE_RATIO < usual_noise and (is_mostly_noise or not spread):
+                remarks.append("quieter than its history")
     return [name, every, f"{level:.5g}", history, noise, f"{usual_noise:.2g}", "; ".join(remarks)]
 
 

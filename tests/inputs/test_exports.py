@@ -153,6 +153,10 @@ def test_a_table_without_times_takes_a_period(read):
     assert list(read("a,b\n1,2\n3,4\n", period=2).times) == [0, 2 * SECOND]
 
 
+def test_a_longer_period_thins_a_wide_table(read):
+    np.testing.assert_array_equal(read(text(), period=360).values, VALUES[::2])
+
+
 def test_day_or_month_first(read):
     morning = pd.date_range("2026-02-01 08:00", periods=40, freq="3min")
     table = stamped("%d/%m/%Y %H:%M", morning)

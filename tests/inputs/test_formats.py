@@ -9,7 +9,7 @@ import pytest
 
 from monitor.core.errors import InputError
 from monitor.core.times import SECOND
-from monitor.live.feed import MAX_PAYLOAD, MAX_TAGS
+from monitor.live.feed import MAX_PAYLOAD, MAX_SAMPLES, MAX_TAGS
 from monitor.live.feeds import open_feed
 from monitor.live.formats.sparkplug_schema import Payload
 from monitor.live.topics import TopicPattern
@@ -143,6 +143,7 @@ def test_what_names_the_asset(form, payload, options, assets):
         ("json", '{"other":1}', "no_channels"),
         ("json", '{"a":{"rpm":1},"b":{"rpm":2}}', "ambiguous"),
         ("json", '{"a":' * 17 + "1" + "}" * 17, "too_large"),
+        ("json", json.dumps([{"rpm": 1}] * (MAX_SAMPLES + 1)), "too_large"),
         ("json", "[" * 100_000, "too_large"),
         ("json", " " * MAX_PAYLOAD + "{}", "too_large"),
         ("json", json.dumps(dict.fromkeys(range(MAX_TAGS + 1), 1)), "too_large"),
@@ -152,6 +153,12 @@ def test_what_names_the_asset(form, payload, options, assets):
 def test_a_bad_message_is_rejected_by_reason(form, payload, reason):
     taken = take(form, payload)
     assert (taken.times, taken.reasons) == ([], [reason])
+
+
+def test_sparse_times_cannot_make_a_message_fill_memory():
+    values = [{"id": "rpm", "v": 1, "t": 10**9 + 60_000 * n} for n in range(5000)]
+    taken = take("kepware", json.dumps({"values": values}))
+    assert MAX_SAMPLES < len(taken.times) < 2 * MAX_SAMPLES and set(taken.reasons) == {"too_large"}
 
 
 def test_a_bad_sample_does_not_spoil_its_array():

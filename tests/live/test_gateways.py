@@ -70,7 +70,8 @@ def test_a_retained_message_is_scored_once(broker, gateway, daemon):
     daemon.stop()
     daemon.start().wait_ready()
     gateway.publish([second])
-    wait_until(lambda: daemon.metric("last_sample_timestamp_seconds") and daemon.metric("samples_total") >= 2)
+    wait_until(lambda: daemon.metric("rejected_total", reason="duplicate"))
+    daemon.wait_for(2)
     assert daemon.metric("samples_total") == 2
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from monitor.core.errors import InputError
 from monitor.core.spelling import zone
-from monitor.live.feed import MAX_PAYLOAD, MAX_TAGS, BadMessage, Message, Rejection
+from monitor.live.feed import MAX_PAYLOAD, MAX_SAMPLES, MAX_TAGS, BadMessage, Message, Rejection
 from monitor.live.feeds import FeedConfig
 from monitor.live.formats.base import Format, Report
 from monitor.live.formats.gateways import Kepware, OpcUa, Telegraf
@@ -65,6 +65,9 @@ class Decoder:
                     if len(faults) == MAX_BAD_PARTS:
                         raise
                     faults.append(fault)
+                if len(samples) > MAX_SAMPLES:
+                    samples = []
+                    raise BadMessage("too_large", f"a message may have {MAX_SAMPLES} samples")
         except BadMessage as fault:
             faults.append(fault)
         except RecursionError:
