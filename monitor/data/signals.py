@@ -87,12 +87,17 @@ def _table(path: Path, wanted: list[str]) -> np.ndarray:
     if not parts:
         raise InputError("it holds no samples")
     values = np.concatenate(parts)
-    values = values[np.isfinite(values).any(axis=1).argmax() :]  # Units may follow the header.
-    if wanted:
-        return values[:, _columns(sheet.names, wanted)]
+    numeric = np.isfinite(values).any(axis=1)
+    values = values[numeric.argmax() : len(values) - numeric[::-1].argmax()]  # without units or a footer
     clocks = (np.diff(values, axis=0) > 0).sum(axis=0) > 0.9 * len(values)
     clocks |= [is_time_name(name, Reading()) for name in sheet.names]
-    signals = np.isfinite(values).any(axis=0) & ~clocks
+    present = np.isfinite(values)
+    values = values[
+        present[:, clocks & present.any(axis=0)].all(axis=1)
+    ]  # A row without its time is no sample.
+    if wanted:
+        return values[:, _columns(sheet.names, wanted)]
+    signals = present.any(axis=0) & ~clocks
     if signals[clocks.argmax() :].any():
         signals[: clocks.argmax()] = False  # the hours and minutes before a column of seconds
     if not signals.any():

@@ -27,9 +27,9 @@ SPREADS = 1.5  # A limit adds this many times a band's own healthy spread.
 SMOOTHING = 0.3
 NOISE_SCORE = 1.0  # what the envelope of noise scores
 # Examples come from few loads and mountings. A blur, in deviations of all examples, stands for the others.
-BLUR = 0.45
-ROWS_A_CLASS = 400
-DIMENSION = 24  # Held-out windows of the same recordings are too easy to choose it by.
+BLUR = 0.35
+ROWS_A_CLASS = 800
+DIMENSION = 40  # Held-out windows of the same recordings are too easy to choose it by.
 
 
 class Vibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

@@ -42,6 +42,9 @@ WRITERS = {
     "bare.csv": table(X),
     "named.csv": table(X, header="acceleration\n"),
     "timed.csv": table(TIME, X, header="Pump 3\n\nt,x\ns,g\n"),
+    "ruled.csv": lambda path: path.write_text(
+        "t,x\n" + "".join(f"{t},{x!r}\n" + "--,--\n" * (t == 1) for t, x in enumerate(X.tolist())) + "End"
+    ),
     "german.csv": table(TIME, X, header="Zeit;x\n", delimiter=";", decimal=","),
     "clock.csv": table(TIME * 0 + 9, TIME * 0 + 39, TIME * 1e6, X),
 }

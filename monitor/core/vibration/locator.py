@@ -1,7 +1,5 @@
 """Name a bearing's defect: from its geometry, and from labelled examples where there are any."""
 
-from typing import Any
-
 import numpy as np
 
 from monitor.core.diagnosis import Diagnoser
@@ -39,7 +37,7 @@ class Locator(Namer):
         return self.diagnoser.distances(tracks, window, restart) if self.diagnoser else window[:, :0]
 
     def name(
-        self, tracks: Tracks, window: np.ndarray, raised: np.ndarray, *hints: Any
+        self, tracks: Tracks, window: np.ndarray, raised: np.ndarray, hints: dict[str, np.ndarray]
     ) -> tuple[np.ndarray, np.ndarray]:
         unknown = len(self.faults)
         places = np.array([*map(self.faults.index, DEFECTS), unknown])
@@ -52,7 +50,7 @@ class Locator(Namer):
         choice = np.where(chances.max(axis=1) > SURE, chances.argmax(axis=1), unknown)
         if self.diagnoser:
             # Examples come from a few bearings and geometry holds for all, so it has the last word on a place.
-            trained, likely = self.diagnoser.name(tracks, window, raised, *hints)
+            trained, likely = self.diagnoser.name(tracks, window, raised, hints)
             names = np.array([*range(len(self.diagnoser.faults)), unknown])
             rows = np.flatnonzero((choice == unknown) | ~np.isin(names[trained], places))
             choice[rows], chances[rows] = names[trained[rows]], 0
