@@ -26,7 +26,7 @@ class Method(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     neighbours: Count = 10  # of the same class, in a graph
     rivals: Count = 6  # neighbours of other classes
     heat: Positive = 1.0  # t of an edge's weight exp(-d²/t), in median squared lengths of edges
-    kernel_width: Positive = 32.0  # 2σ² of a Gaussian kernel, in median squared distances
+    kernel_width: Positive = 256.0  # 2σ² of a Gaussian kernel, in median squared distances
     regularisation: Positive = 1e-3
     svm_c: Positive = 10.0
     svm_gamma: Positive = 1.0  # in inverse median squared distances

@@ -10,6 +10,7 @@ from monitor.data.model_file import save_model
 from monitor.data.tables import read_runs
 from monitor.training.discover import discover, fit_usual
 from monitor.training.fit import fit_model
+from tests.live.harness import TOPIC, Daemon, Gateway, Mosquitto, messages_of
 from tests.plants import plant_model, plant_run, write_csv
 
 
@@ -92,3 +93,23 @@ def test_groups_the_detectable_tennessee_eastman_faults(recordings):
     files = [file for file in sorted(folder.glob("idv*")) if file.name[3:5] not in ("03", "09", "15")]
     found = discover(fit_model(read_runs([folder / "normal.csv.gz"])), read_runs(files), "hierarchical")
     assert found.agreement()["ARI"] >= 0.9
+
+
+def test_groups_the_unknown_alarms_that_a_daemon_stored(faultwatch, program, tmp_path):
+    save_model(plant_model(), "model")
+    runs = spells("surge", "leak", "surge")
+    with (
+        Mosquitto(program("mosquitto"), tmp_path) as broker,
+        Gateway(broker) as gateway,
+        Daemon(tmp_path, "--model", tmp_path / "model", "--broker", broker.url, "--topic", TOPIC) as daemon,
+    ):
+        daemon.wait_ready()
+        gateway.publish(messages_of(runs, labelled=False))
+        daemon.wait_for(900)
+        daemon.stop()
+    faultwatch("discover", "--state", daemon.state, "--model", "model", "-o", "labels.csv")
+    labels = pd.read_csv("labels.csv", index_col="file")["label"].to_dict()
+    assert labels == {"surge-10": "group_1", "surge-12": "group_1", "leak-11": "leak"}
+    assert "--name" in faultwatch(
+        "discover", "--state", daemon.state, "--model", "model", "--name", "x", fails=True
+    )

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from monitor.reports.evaluation import evaluate
 from monitor.training.fit import fit_model
 from monitor.training.method import CLASSIFIERS, DISCRIMINANTS, PROJECTIONS, Method
 from monitor.training.settings import Settings
+from tests.live.harness import Daemon, Gateway, Mosquitto, messages_of
 from tests.plants import plant_run
 
 HISTORY = [plant_run(300, 1), plant_run(60, 2, "leak", start=0), plant_run(60, 3, "overheat", start=0)]
@@ -21,12 +23,42 @@ PAIRS = [Method(p, c) for p in PROJECTIONS for c in CLASSIFIERS]
 FRONTS = [
     Method(p, front=front, front_dimension=8) for p in ("ndge", "kpca") for front in ("pca", "autoencoder")
 ]
+METHODS = {f"{m.projection}-{m.classifier}-{m.front}": m for m in PAIRS + FRONTS}
 
 
-@pytest.mark.parametrize("method", PAIRS + FRONTS, ids=lambda m: f"{m.projection}-{m.classifier}-{m.front}")
-def test_a_saved_pair_detects_names_and_streams(method, tmp_path):
-    save_model(fit_model(HISTORY, Settings(method=method)), tmp_path / "model")
-    model = load_model(tmp_path / "model")
+@pytest.fixture(scope="module")
+def models(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("pairs")
+    for name, method in METHODS.items():
+        save_model(fit_model(HISTORY, Settings(method=method)), folder / name)
+    return folder
+
+
+def test_every_pair_runs_in_the_daemon_as_it_does_offline(models, program, tmp_path):
+    runs = {name: replace(TEST[0][25:55], name=name) for name in METHODS}
+    entry = '[[models]]\nname = "{0}"\npath = "{1}"\nfeeds = [{{ topic = "{0}/{{asset}}" }}]\n'
+    config = tmp_path / "config.toml"
+    config.write_text("".join(entry.format(name, models / name) for name in METHODS))
+    with (
+        Mosquitto(program("mosquitto"), tmp_path) as broker,
+        Gateway(broker) as gateway,
+        Daemon(tmp_path, "--config", config, "--broker", broker.url) as daemon,
+    ):
+        daemon.wait_ready()
+        gateway.publish([m for name, run in runs.items() for m in messages_of([run], name + "/{asset}")])
+        daemon.wait_for(sum(map(len, runs.values())))
+        events = gateway.events()
+    for name, run in runs.items():
+        expected = [
+            (e.type, e.timestamp, e.diagnosis) for e in score_run(load_model(models / name), run).events
+        ]
+        live = [(e["type"], e["timestamp"], e["diagnosis"]) for e in events if e["asset"] == name]
+        assert live == expected != []
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_a_saved_pair_detects_names_and_streams(models, name):
+    model = load_model(models / name)
     rates = evaluate(model, TEST).rates
     assert rates.mean_fdr > 0.9 and rates.far < 0.05 and rates.cdr() > 0.7
 
