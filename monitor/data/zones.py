@@ -1,14 +1,14 @@
 """Local times as UTC, across the changes of the clock."""
 
+from datetime import datetime, timedelta
+
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from monitor.core import spelling
 from monitor.core.errors import InputError
 from monitor.core.times import SECOND, rfc3339
 
-HOUR = 3600 * SECOND
+HOUR, QUARTER = 3600 * SECOND, 900 * SECOND
 # Between them, these have nearly every change of the clock that is in use.
 CHANGING_ZONES = [
     "Europe/Berlin",
@@ -26,8 +26,8 @@ def to_utc(times: np.ndarray, zone: str | None, series: np.ndarray | None = None
     if zone is None:
         _refuse_clock_change(times, series)
         return times
-    first, second = _readings(times, spelling.zone(zone).key)
-    if (skipped := second - first == 1).any():
+    first, second = _readings(times, zone)
+    if (skipped := first > second).any():
         raise InputError(f"{_shown(times[skipped][0])} did not exist in {zone}: is --timezone right?")
     repeated = np.flatnonzero(first != second)
     for rows in _groups(repeated, times[repeated] // (24 * HOUR)):
@@ -36,14 +36,14 @@ def to_utc(times: np.ndarray, zone: str | None, series: np.ndarray | None = None
     return first
 
 
-def _readings(times: np.ndarray, zone: str) -> tuple[np.ndarray, np.ndarray]:
-    """The earliest and latest that each may mean. Those of a skipped time are a nanosecond apart."""
-    local = pa.Array.from_buffers(pa.timestamp("ns"), len(times), [None, pa.py_buffer(times.copy())])
-    first, second = (
-        np.from_dlpack(pc.assume_timezone(local, zone, ambiguous=way, nonexistent=way).view(pa.int64()))
-        for way in ("earliest", "latest")
-    )
-    return first.copy(), second
+def _readings(times: np.ndarray, name: str) -> tuple[np.ndarray, np.ndarray]:
+    """What each means by the clock before a change and by the one after. A skipped time's are reversed."""
+    zone, quarters = spelling.zone(name), times // QUARTER
+    distinct = np.unique(quarters)
+    moments = [datetime(1970, 1, 1) + timedelta(minutes=15 * quarter) for quarter in distinct.tolist()]
+    offsets = np.array([[zone.utcoffset(m.replace(fold=fold)) for m in moments] for fold in (0, 1)], "m8[ns]")
+    first, second = times - offsets.view(np.int64)[:, np.searchsorted(distinct, quarters)]
+    return first, second
 
 
 def _groups(rows: np.ndarray, keys: np.ndarray) -> list[np.ndarray]:
@@ -70,19 +70,19 @@ def _refuse_clock_change(times: np.ndarray, series: np.ndarray | None) -> None:
         return
     hours = np.arange(times.min() // HOUR, times.max() // HOUR + 1)
     hours = hours[(hours - 71) % 168 < 5] * HOUR  # Clocks change on Saturday night.
-    ordered = np.sort(times, kind="stable")
+    ordered = times if (times[1:] >= times[:-1]).all() else np.sort(times)
     for zone in CHANGING_ZONES if len(hours) else ():
         first, second = _readings(hours, zone)
         for hour, width in zip(hours[first != second], (second - first)[first != second], strict=True):
             edges = np.searchsorted(ordered, hour + HOUR * np.arange(-1, 3))
             before, during, after = np.diff(edges)
-            if width == 1:
+            if width < 0:
                 changed = before and after and not during and _is_an_hour_missing(ordered, edges[1])
             else:
                 changed = during > 1.4 * max(before, after) and _goes_back(times, hour, series)
             if changed:
                 raise InputError(
-                    f"its times {'skip' if width == 1 else 'repeat'} the hour from {_shown(hour)}, as at a "
+                    f"its times {'skip' if width < 0 else 'repeat'} the hour from {_shown(hour)}, as at a "
                     f"daylight saving clock change: give its time zone, such as --timezone {zone}, or UTC"
                 )
 

@@ -1,21 +1,22 @@
 """A feed's configuration, and the feed that it describes."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 import msgspec
 
+from monitor.core.errors import InputError
 from monitor.core.model import Model
 from monitor.live.feed import Feed
 from monitor.live.waveform_blocks import WaveformConfig
 
-FormatName = Literal["json", "kepware", "opcua", "telegraf", "influx", "tag", "sparkplug", "float32", "int16"]
+FORMAT_NAMES = ("json", "kepware", "opcua", "telegraf", "influx", "tag", "sparkplug", "float32", "int16")
 Seconds = Annotated[float, msgspec.Meta(gt=0, le=1e10)]
 Name = Annotated[str, msgspec.Meta(min_length=1, max_length=256)]
 
 
 class FeedConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     topic: str
-    format: FormatName = "json"
+    format: str = "json"
     asset: Name | None = None  # for a topic without {asset}
     asset_key: Name | None = None  # the JSON key, or Influx tag, that names the asset
     time_key: Name | None = None
@@ -29,6 +30,10 @@ class FeedConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     trust_clock: bool = False  # Take a leap in time at once, for a broker that reorders messages.
     rebirth: bool = False  # Asking a Sparkplug node for a birth writes to the gateway.
     waveform: WaveformConfig = msgspec.field(default_factory=WaveformConfig)
+
+    def __post_init__(self) -> None:
+        if self.format not in FORMAT_NAMES:
+            raise InputError(f"there is no format {self.format!r}: choose from {', '.join(FORMAT_NAMES)}")
 
 
 def open_feed(config: FeedConfig, model: Model) -> Feed:

@@ -26,7 +26,7 @@ def whole_row_reader(decoder: Decoder, channels: Channels) -> Reader | None:
     row_type = _row_type(decoder, channels)
     if row_type is None:
         return None
-    decode, pack = msgspec.json.Decoder(row_type | list[row_type]).decode, struct.Struct(f"{width}d").pack
+    decode, pack = msgspec.json.Decoder(row_type).decode, struct.Struct(f"{width}d").pack
     max_ahead, zone = round(config.max_ahead * SECOND), decoder.zone
 
     @lru_cache(maxsize=2**15)
@@ -58,6 +58,7 @@ def whole_row_reader(decoder: Decoder, channels: Channels) -> Reader | None:
 
 
 def _row_type(decoder: Decoder, channels: Channels) -> Any:
+    """A Struct with just the expected keys, or a list of them."""
     config, columns = decoder.config, range(len(channels.names))
     tag_of = {channels.column(tag): tag for tag in (*channels.names, "label", *config.mapping)}
     if config.format != "json" or config.asset_key or config.tag_pattern or {*columns, LABEL} - set(tag_of):
@@ -68,6 +69,7 @@ def _row_type(decoder: Decoder, channels: Channels) -> Any:
     fields += [("Label", None, None), ("LABEL", None, None)]  # These spellings must take the long way.
     keys |= {"time": config.time_key or "timestamp", "label": tag_of[LABEL]}
     try:
-        return msgspec.defstruct("Row", fields, rename=keys, gc=False)
+        row: Any = msgspec.defstruct("Row", fields, rename=keys, gc=False)
+        return row | list[row]
     except ValueError:  # A Struct's keys cannot hold quotes or backslashes.
         return None

@@ -94,11 +94,11 @@ def _tag_row(model: Model, name: str, readings: Readings) -> list[str]:
         # Readings further apart than the history's differ more. And a tag that moves in bursts is quiet
         # between them, so a brief listen can find it too quiet only if it stands still.
         periods, is_mostly_noise = (interval or model.period) / model.period, 2 * usual_noise > deviation
+        is_comparable = periods > 0.5 and name not in model.resting
         if spread > max(NOISE_RATIO * (usual_noise if periods < 2 else deviation), deviation / 2):
             remarks.append("noisier than its history")
-        elif periods > 0.5 and name not in model.resting:
-            if spread * NOISE_RATIO < usual_noise and (is_mostly_noise or not spread):
-                remarks.append("quieter than its history")
+        elif is_comparable and spread * NOISE_RATIO < usual_noise and (is_mostly_noise or not spread):
+            remarks.append("quieter than its history")
     return [name, every, f"{level:.5g}", history, noise, f"{usual_noise:.2g}", "; ".join(remarks)]
 
 
