@@ -17,6 +17,7 @@ from monitor.training.method import Method
 from monitor.training.settings import Settings
 from monitor.training.vibration import Vibration, fit_vibration
 
+DEFAULT = Method()
 RACES = ("inner_race", "outer_race")
 SIZES, LOADS = (7, 14, 21), (0, 1, 2, 3)
 
@@ -40,7 +41,7 @@ def pieces(recording, length):
     return [replace(recording, bursts=recording.bursts[:, start : start + length]) for start in starts]
 
 
-def train(recordings, method=Method(), bearing="6205"):
+def train(recordings, method=DEFAULT, bearing="6205"):
     return fit_vibration(recordings, Vibration(bearing), Settings(method=method))
 
 
@@ -53,7 +54,7 @@ def accuracy(model, recordings):
     return float(np.concatenate([named(model, each) == each.label for each in recordings]).mean())
 
 
-def four_states(method=Method(), length=1024, bearing="6205"):
+def four_states(method=DEFAULT, length=1024, bearing="6205"):
     """At load 2, 80 windows a state that take the sizes in turn: the first 60 train, and the rest test."""
     training, tests = [], []
     for label in ("normal", "ball", *RACES):
@@ -64,7 +65,7 @@ def four_states(method=Method(), length=1024, bearing="6205"):
     return accuracy(train(training, method, bearing), tests)
 
 
-def ten_states(method=Method(), length=None, bearing="6205"):
+def ten_states(method=DEFAULT, length=None, bearing="6205"):
     """The mean over all pairs of loads. Load 1 has no healthy file, and trains with that of load 0."""
 
     def states(load):
@@ -80,7 +81,7 @@ def ten_states(method=Method(), length=None, bearing="6205"):
     return fmean(results)
 
 
-def unseen_size(method=Method(), bearing="6205"):
+def unseen_size(method=DEFAULT, bearing="6205"):
     """Trained without one size, and without the healthy file of load 3. The four states weigh the same."""
     results = []
     for left_out in SIZES:

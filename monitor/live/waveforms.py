@@ -30,7 +30,8 @@ EVERY_ASSET = ""
 
 class Cut(NamedTuple):
     asset: str
-    window: Window
+    samples: np.ndarray
+    time: int
     sample_rate: float
     rpm: float
     label: str
@@ -85,13 +86,15 @@ class WaveformFeed:
                 if due <= now:
                     self._finish(asset, topic)
         cuts, rejections, self._cuts, self._rejections = self._cuts, self._rejections, [], []
-        assets, times = [cut.asset for cut in cuts], np.array([cut.window.time for cut in cuts], np.int64)
+        for asset, cut in {cut.asset: cut for cut in cuts}.items():
+            self._latest[asset] = cut._replace(samples=cut.samples.copy())  # A view would keep its message.
+        assets, times = [cut.asset for cut in cuts], np.array([cut.time for cut in cuts], np.int64)
         return Samples(assets, times, self._rows(cuts), [cut.label for cut in cuts], rejections)
 
     def envelope(self, asset: str) -> dict[str, Any] | None:
         """The envelope spectrum of the asset's latest window, with the defects' frequencies."""
         cut = self._latest.get(asset)
-        return cut and self.waveform.envelope(cut.window.samples, cut.sample_rate, cut.rpm)
+        return cut and self.waveform.envelope(cut.samples, cut.sample_rate, cut.rpm)
 
     def changes(self) -> dict[str, bytes | None]:
         entries: dict[str, bytes | None] = dict.fromkeys(self._obsolete)
@@ -139,7 +142,10 @@ class WaveformFeed:
                 self._add(asset, decode_json(document, axes, self.given.scale), message)
 
     def _add(self, asset: str, block: Block, message: Message) -> None:
+        stream = self._streams.get(asset) or Stream()
         rate = block.sample_rate or self.given.sample_rate or self.waveform.sample_rate
+        if math.isclose(rate, stream.sample_rate, rel_tol=1e-3):  # Some sensors report the rate they measure.
+            rate = stream.sample_rate
         try:
             length = self.waveform.length(rate)
         except InputError as error:
@@ -147,7 +153,6 @@ class WaveformFeed:
         duration, label = round(len(block.samples) / rate * SECOND), printable(block.label)
         if asset not in self._streams:
             _check_room(self._streams)
-        stream = self._streams.get(asset) or Stream()
         start = self._start(stream, block, duration, message)
         self._streams[asset] = stream
         if not stream.continues(start, duration, rate, stamped=block.stamp is not None):
@@ -197,18 +202,17 @@ class WaveformFeed:
 
     def _cut(self, asset: str, stream: Stream, window: Window) -> None:
         rpm = self._speeds.get(asset, self._speeds.get(EVERY_ASSET, self.given.rpm or math.nan))
-        self._latest[asset] = cut = Cut(asset, window, stream.sample_rate, rpm, stream.label)
-        self._cuts.append(cut)
+        self._cuts.append(Cut(asset, *window, stream.sample_rate, rpm, stream.label))
 
     def _rows(self, cuts: list[Cut]) -> np.ndarray:
         """Windows of the same rate and length are measured together, whichever sensors they came from."""
         groups = defaultdict(list)
         for row, cut in enumerate(cuts):
-            groups[cut.sample_rate, cut.window.samples.shape].append(row)
+            groups[cut.sample_rate, cut.samples.shape].append(row)
         values = np.empty((len(cuts), len(self.waveform.channels)))
         for (rate, _), rows in groups.items():
             windows, rpm = (
-                [cuts[row].window.samples for row in rows],
+                [cuts[row].samples for row in rows],
                 np.array([cuts[row].rpm for row in rows]),
             )
             values[rows] = self.waveform.rows(windows, rate, rpm)

@@ -42,8 +42,9 @@ class Vibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def fit_vibration(
-    recordings: Sequence[Recording], vibration: Vibration = Vibration(), settings: Settings = Settings()
+    recordings: Sequence[Recording], vibration: Vibration | None = None, settings: Settings | None = None
 ) -> Model:
+    vibration, settings = vibration or Vibration(), settings or Settings()
     waveform = choose_waveform(recordings, vibration)
     return fit_windows(
         [recording.windows(waveform) for recording in recordings], settings, waveform, vibration

@@ -74,12 +74,13 @@ def test_no_window_spans_a_lost_block():
     np.testing.assert_allclose(feed().take(messages, NOW).values, expected, atol=1e-3)
 
 
-def test_timestamps_in_whole_milliseconds_still_join():
+def test_rounded_timestamps_and_measured_rates_still_join():
     x = signal(windows=2)
     documents = [
         {"timestamp": START // 10**6 + start * 1000 // RATE, "samples": x[start : start + 64].tolist()}
         for start in range(0, len(x), 64)
     ]
+    documents[5]["sample_rate"] = 11_999.7
     taken = feed().take([Message(PUMP, json.dumps(documents).encode(), NOW)], NOW)
     np.testing.assert_allclose(taken.values, offline(x).values, atol=1e-3)
 

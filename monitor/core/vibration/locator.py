@@ -49,7 +49,7 @@ class Locator(Namer):
         chances[:, places] = odds / odds.sum(axis=1, keepdims=True)
         choice = np.where(chances.max(axis=1) > SURE, chances.argmax(axis=1), unknown)
         if self.diagnoser:
-            # Examples come from a few bearings and geometry holds for all, so it has the last word on a place.
+            # Examples come from a few bearings and geometry holds for all, so it decides the place.
             trained, likely = self.diagnoser.name(tracks, window, raised, hints)
             names = np.array([*range(len(self.diagnoser.faults)), unknown])
             rows = np.flatnonzero((choice == unknown) | ~np.isin(names[trained], places))

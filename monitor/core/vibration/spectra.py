@@ -40,8 +40,8 @@ _BANDS, _FLOORS = _averager(BAND_EDGES), _averager(FLOOR_EDGES)
 def band_levels(segments: np.ndarray) -> np.ndarray:
     """In dB: the RMS, over segments, of each band's mean amplitude.
 
-    Tones, which move with the load, would dominate a band's mean power. One knock falls in two segments, so the
-    loudest two count only as much as the third.
+    Tones, which move with the load, would dominate a band's mean power. One knock falls in two segments, so
+    the loudest two count only as much as the third.
     """
     count = segments.shape[1]
     amplitudes = (_BANDS.T @ segments.reshape(-1, len(_BANDS)).T).reshape(BANDS, -1, count)
