@@ -34,7 +34,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: faultwatch
-          image: faultwatch:0.1.0  # built from the Dockerfile
+          image: faultwatch-worker:1  # built from the Dockerfile beside this file
           args:
             - run
             - --config=/etc/faultwatch/worker.toml
@@ -66,11 +66,8 @@ spec:
             capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: state, mountPath: /var/lib/faultwatch}
-            - {name: config, mountPath: /etc/faultwatch, readOnly: true}
             - {name: tmp, mountPath: /tmp}
       volumes:
-        - name: config  # worker.toml and model.fw
-          configMap: {name: faultwatch}
         - name: tmp
           emptyDir: {}
   volumeClaimTemplates:

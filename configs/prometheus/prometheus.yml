@@ -9,6 +9,9 @@ scrape_configs:
   - job_name: faultwatch  # The rules and the dashboard look for this name.
     static_configs:
       - targets: [faultwatch:9720]  # Compose's name for the daemon. Elsewhere, list each worker's address.
+    # On Kubernetes, in place of static_configs:
+    # dns_sd_configs:
+    #   - {names: [faultwatch.default.svc.cluster.local], type: A, port: 9720}
 
 # alerting:
 #   alertmanagers:

@@ -12,9 +12,9 @@ import numpy as np
 from monitor.core.model import Model
 from monitor.core.run import NORMAL, UNLABELLED, Run
 from monitor.core.times import GAP_PERIODS, SECOND
+from monitor.core.vibration.recording import Recording
 from monitor.data.tables import read_runs
-from monitor.data.waveforms import Recording
-from monitor.live.waveforms import encode_block
+from monitor.live.waveform_blocks import encode_block
 from monitor.training.fit import fit_model
 from monitor.training.vibration import Vibration, fit_vibration
 from simulators.bearing import Bearing
