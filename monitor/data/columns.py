@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from monitor.core import spelling
@@ -66,7 +67,9 @@ def assign(names: Sequence[str], rows: Sequence[Sequence[str]], reading: Reading
         ]
 
     def is_text(column: int) -> bool:
-        return not any(marks(cell) or spelling.number(cell) in (0, 1) for cell in cells[column])
+        return 2 * sum(bool(marks(c)) or spelling.number(c) in (0, 1) for c in cells[column]) < len(
+            cells[column]
+        )
 
     tag = _named(names, reading.tag_column, "--tag-column")
     value = _named(names, reading.value_column, "--value-column")
@@ -75,13 +78,12 @@ def assign(names: Sequence[str], rows: Sequence[Sequence[str]], reading: Reading
     if value is None:
         value = next(iter(like(VALUE)), None)
     if tag is None and value is not None:
-        tag = min(
-            like(TAG), key=lambda column: (not is_text(column), "tag" not in keys[column]), default=None
-        )
-    if len(rest) == 2 and (tag is None or value is None):  # long by its shape: names beside numbers
-        words = [
-            column for column in rest if column == tag or (is_text(column) and len(set(cells[column])) > 1)
-        ]
+        names_tags = [c for c in like(TAG) if is_text(c) or all(cell.isdigit() for cell in cells[c])]
+        tag = min(names_tags, key=lambda c: (not is_text(c), "tag" not in keys[c]), default=None)
+    if len(rest) == 2 and (
+        tag is None or value is None
+    ):  # long by its shape: alternating names beside numbers
+        words = [c for c in rest if c == tag or (is_text(c) and _alternates(cells[c]))]
         if len(words) == 1:
             tag, value = words[0], sum(rest) - words[0]
     if tag is not None and value is not None:
@@ -91,6 +93,10 @@ def assign(names: Sequence[str], rows: Sequence[Sequence[str]], reading: Reading
     if not free:
         raise InputError("it has no columns of values: are they separated by commas, semicolons or tabs?")
     return Columns(time, label, free)
+
+
+def _alternates(cells: list[str]) -> bool:
+    return 4 * sum(one != other for one, other in pairwise(cells)) > len(cells)
 
 
 def _time_columns(

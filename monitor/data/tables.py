@@ -64,6 +64,8 @@ def read_tables(paths: Iterable[str | Path], reading: Reading, period: int | Non
 
 def _check(reading: Reading) -> None:
     spelling.zone(reading.timezone or "UTC")
+    if not all(0 < seconds < 1e9 for seconds in (reading.period or 1, *reading.stale.values())):
+        raise InputError("--period and --stale take a positive number of seconds")
     try:
         codecs.lookup(reading.encoding or "utf-8")
     except LookupError:

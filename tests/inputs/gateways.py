@@ -20,7 +20,7 @@ TOPICS = {
 
 
 def config_for(form, **options):
-    return FeedConfig(options.pop("topic", TOPICS[form]), form, **options)
+    return FeedConfig(options.pop("topic", TOPICS.get(form)), form, **options)
 
 
 def encode(form, time, tags, asset="r1", aliases=None, birth=False):

@@ -93,7 +93,9 @@ FORMS = {
     **{f"epoch over {unit}": text(frame(nanoseconds(TIMES) // unit)) for unit in (10**9, 10**6, 10**3, 1)},
     "long": text(frame().melt(["timestamp", "label"], var_name="tag")),
     "long with other names": text(
-        frame().melt(["timestamp", "label"], var_name="Messstelle", value_name="PV")
+        frame()
+        .melt(["timestamp", "label"], var_name="Messstelle", value_name="PV")
+        .sort_values("timestamp", kind="stable")
     ),
 }
 
@@ -130,6 +132,11 @@ def test_status_words_are_missing_and_counted(read):
     run = read(table, tell=told.append, missing=(-9999,))
     np.testing.assert_array_equal(run.values[:, 0], [np.nan] * 7 + [1, 0, 1, 0, 1.5])
     assert "6 cells as missing: 'Bad' 2" in told[0]
+
+
+def test_a_tag_that_starts_with_status_words_does_not_make_a_table_long(read):
+    table = frame()[["timestamp", NAMES[0]]].assign(speed=["Shutdown"] * 20 + ["Bad"] * 20)
+    assert read(text(table)).channels == (NAMES[0], "speed")
 
 
 def test_a_short_row_lacks_its_last_values(read):

@@ -174,6 +174,7 @@ def test_a_bad_sample_does_not_spoil_its_array():
         ("json", {"topic": "plant/#/data"}, "last level"),
         ("json", {"timezone": "Mars/Base"}, "no time zone"),
         ("json", {"mapping": {"rpm": "Ch1.Speed"}}, "tag id = channel"),
+        ("kepwear", {"topic": "plant/#"}, "choose from json, kepware"),
         ("sparkplug", {"topic": "plant/#"}, "spBv1.0"),
     ],
 )
