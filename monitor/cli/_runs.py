@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from monitor.core.errors import InputError
 from monitor.data.reading import Reading
 
 if TYPE_CHECKING:
@@ -34,12 +35,28 @@ def read_for(model: "Model", data: tuple[Path, ...], reading: Reading) -> list["
 
     runs = read_runs(data, reading, model.period, tell)
     for run in runs:
+        _check_rate(run, model.period)
         present = set(map(channel_key, run.channels))
         if absent := [name for name in model.channels if channel_key(name) not in present]:
             tell(f"{run.name} lacks {len(absent)} of the model's channels: {', '.join(absent[:10])}")
     return runs
 
 
+def _check_rate(run: "Run", period: int) -> None:
+    from monitor.core.times import GAP_PERIODS, SECOND
+
+    if len(run) > 20 and not 1 / 1.5 <= (steps := run.period / period) <= 1.5:
+        rates = f"{run.name} has a row every {run.period / SECOND:g} s, and the model one every {period / SECOND:g} s"
+        if steps > GAP_PERIODS:
+            raise InputError(f"{rates}, so every row follows a gap: export or train at the other's rate")
+        tell(f"{rates}: it will miss more faults than at the model's rate")
+
+
 def refuse_overwriting(output: Path, *inputs: Path) -> None:
-    if output.exists() and any(output.samefile(path) for path in inputs):
+    from monitor.data.tables import SUFFIXES
+
+    is_table = any(suffix.lower() in SUFFIXES for suffix in output.suffixes)
+    if output.exists() and any(
+        output.samefile(path) or (is_table and output.parent.samefile(path)) for path in inputs
+    ):
         raise click.UsageError(f"{output} is also an input, and writing to it would destroy it")

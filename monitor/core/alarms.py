@@ -46,13 +46,13 @@ def latch(tracks: Tracks, times: np.ndarray, seen: Assessment, release: float, d
     return tracks.hold("latch", high, high | low | seen.stopped)
 
 
-def ride_through_trips(tracks: Tracks, seen: Assessment, alarm: np.ndarray) -> Assessment:
-    """Readings that freeze together during an alarm show a tripped plant: the alarm keeps its last score."""
+def ride_through_stalls(tracks: Tracks, seen: Assessment, alarm: np.ndarray) -> Assessment:
+    """Keep the last score while readings stand still: briefly, or during an alarm, where it shows a tripped plant."""
     last_score = tracks.hold("last_score", seen.score, ~np.isnan(seen.score))
-    tripped = alarm & seen.stalled
-    if not tripped.any():
+    riding = seen.stalled & (alarm | ~seen.blind) & (last_score > 0)
+    if not riding.any():
         return seen
-    return replace(seen, score=np.where(tripped, last_score, seen.score), blind=seen.blind & ~tripped)
+    return replace(seen, score=np.where(riding, last_score, seen.score), blind=seen.blind & ~riding)
 
 
 def states(seen: Assessment, alarm: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 
 from monitor.core.stages import Frozen
 
-FILLED_AT_ONCE = 4096  # rows
+FILLED_AT_ONCE = 1024  # rows
 SOLVED_TOGETHER = 16  # Up to this many holes, a solve for each row is quicker than one for each pattern.
 
 
@@ -24,12 +24,14 @@ class Baseline(Frozen):
 
     def _fill(self, cells: np.ndarray) -> None:
         holes = np.isnan(cells)
+        if not holes.any():
+            return
         counts = np.count_nonzero(holes, axis=1)
         cells[holes] = 0
-        for count in np.unique(counts[counts > 0]):
+        for count in set(counts.tolist()) - {0}:
             rows = np.flatnonzero(counts == count)
             columns = holes[rows].nonzero()[1].reshape(len(rows), count)
-            if count <= SOLVED_TOGETHER:
+            if count <= SOLVED_TOGETHER and (columns != columns[0]).any():
                 self._fill_each(cells, rows, columns)
                 continue
             patterns: dict[bytes, list[int]] = {}
@@ -39,10 +41,9 @@ class Baseline(Frozen):
                 self._fill_alike(cells, rows[alike], columns[alike[0]])
 
     def _fill_each(self, cells: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> None:
-        needed, places = np.unique(columns, return_inverse=True)
-        pull = np.take_along_axis(cells[rows] @ self.precision[needed].T, places, axis=1)
+        pull = self.precision[columns] @ cells[rows, :, None]
         among = self.precision[columns[:, :, None], columns[:, None, :]]
-        cells[rows[:, None], columns] = -np.linalg.solve(among, pull[:, :, None])[:, :, 0]
+        cells[rows[:, None], columns] = -np.linalg.solve(among, pull)[:, :, 0]
 
     def _fill_alike(self, cells: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> None:
         block = self.precision[columns]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from monitor.core.projections import Principal, Projection
-from monitor.core.stages import Frozen
+from monitor.core.stages import Frozen, Weight
 from monitor.core.tracks import Fields, Tracks
 
 ROUNDED_AFTER = 3  # rows in succession
@@ -13,7 +13,7 @@ WIDEST_SWING = 10.0  # deviations
 class Charts(Frozen):
     """EWMA charts side by side, one a column."""
 
-    weight: float
+    weight: Weight
     usual: np.ndarray  # where a chart starts
     ceilings: np.ndarray  # on what enters, so that no value is remembered for long
     limits: np.ndarray
@@ -36,7 +36,7 @@ class Probe(Frozen):
 
     fault: str
     direction: np.ndarray  # in the window, scaled to unit variance when healthy
-    swing: float | None  # For a swing, the weight of the EWMA that comes before squaring.
+    swing: Weight | None  # For a swing, the weight of the EWMA that comes before squaring.
     chart: Charts
     fine_channels: np.ndarray  # It reads the last digits of these,
     coarse_steps: np.ndarray  # and rests while one of them arrives rounded to its step.

@@ -1,6 +1,6 @@
 """What the engine returns."""
 
-import uuid
+import hashlib
 from dataclasses import dataclass
 from typing import Any
 
@@ -40,7 +40,7 @@ class Event(msgspec.Struct, frozen=True, omit_defaults=True):
 
 def event_id(model: str, asset: str, kind: str, time: int) -> str:
     """The same for the same event, whichever process finds it and however often."""
-    return str(uuid.uuid5(uuid.NAMESPACE_OID, repr((model, asset, kind, int(time)))))
+    return hashlib.blake2b(msgspec.json.encode((model, asset, kind, int(time))), digest_size=16).hexdigest()
 
 
 def needs_review(diagnosis: np.ndarray, confidence: np.ndarray, model: Model) -> np.ndarray:

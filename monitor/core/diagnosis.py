@@ -8,7 +8,7 @@ from monitor.core.classifiers import Classifier
 from monitor.core.gaussian import Gaussian
 from monitor.core.likeness import Likeness
 from monitor.core.projections import Projection
-from monitor.core.stages import Namer
+from monitor.core.stages import Namer, Weight
 from monitor.core.tracks import Fields, Tracks
 
 # These three are in the classifier's unit: -2 log likelihood.
@@ -34,7 +34,7 @@ class Diagnoser(Namer):
     likeness: Likeness | None  # Without it, the best fault is always good enough.
     class_centres: np.ndarray  # in the projected space, normal first
     spreads: np.ndarray  # each class's deviation along each dimension, and no less than normal's
-    weight: float  # of the EWMA
+    weight: Weight
     temperature: float
     youth: float
     costs: np.ndarray  # of giving each name (columns) when each is true (rows)
@@ -59,7 +59,7 @@ class Diagnoser(Namer):
         return tracks.smooth("centre_distances", distances, np.where(restart, 1, max(self.weight, 0.15)))
 
     def name(
-        self, tracks: Tracks, window: np.ndarray, raised: np.ndarray, hints: dict[str, np.ndarray] = {}
+        self, tracks: Tracks, window: np.ndarray, raised: np.ndarray, hints: dict[str, np.ndarray]
     ) -> tuple[np.ndarray, np.ndarray]:
         z = self.projection.apply(window)
         centre_costs = self.shapes.centre_costs(z) if self.likeness or not self.other_classifier else z

@@ -60,7 +60,7 @@ class Engine:
         scored = ~np.isnan(seen.score)
 
         alarm = alarms.latch(tracks, times, seen, detector.release, self.delays)
-        seen = alarms.ride_through_trips(tracks, seen, alarm)
+        seen = alarms.ride_through_stalls(tracks, seen, alarm)
         tracks.keep("score", seen.score)
         was_alarm = tracks.previous("alarm", alarm)
         raised = alarm & ~was_alarm

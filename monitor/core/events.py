@@ -75,7 +75,7 @@ class Batch:
         time, finding, names = self.times[row], self.finding[row], self.model.names
         score, sensors = float(self.seen.score[row]), self.seen.sensors[row]
         of_alarm = kind in OF_AN_ALARM or bool(self.alarm[row])
-        chances = finding["probabilities"].tolist()
+        chances = finding["probabilities"].round(4).tolist()
         confidence = chances[finding["diagnosis"]]
         explained = kind in ("raised", "diagnosed", "warning")
         onset, raised_at = self.episode[row]
@@ -88,13 +88,13 @@ class Batch:
             diagnosis=names[finding["diagnosis"]] if of_alarm else None,
             alarm_id=event_id(source, asset, "raised", raised_at) if of_alarm else None,
             score=None if math.isnan(score) else round(score, 4),
-            confidence=round(confidence, 4) if of_alarm else None,
+            confidence=confidence if of_alarm else None,
             needs_review=bool(needs_review(finding["diagnosis"], confidence, self.model))
             if of_alarm
             else None,
             onset=rfc3339(onset) if of_alarm else None,
             channels=blamed(self.model, finding) if of_alarm else (),
-            probabilities={n: round(p, 4) for n, p in zip(names, chances, strict=True)} if of_alarm else {},
+            probabilities=dict(zip(names, chances, strict=True)) if of_alarm else {},
             sensors={self.model.channels[c]: Sensor(sensors[c]).name.lower() for c in sensors.nonzero()[0]},
             evidence=self.seen.evidence(row) if explained else {},
         )

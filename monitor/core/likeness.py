@@ -12,15 +12,13 @@ WEIGHT = 0.05
 WORST_SQUARE = 30.0
 WORST_LOG = 4.0
 SHARPNESS = 12.0
-ESTABLISHED = 60  # A name that has fitted for this many rows is kept, however far the fault then runs.
+ESTABLISHED = 20  # A name that has fitted for longer is kept for a while, however far the fault then runs.
 
 
-def squared_errors(window: np.ndarray, mean: np.ndarray, precision: np.ndarray) -> np.ndarray:
+def squared_errors(errors: np.ndarray, pull: np.ndarray, diagonal: np.ndarray) -> np.ndarray:
     """Near 1 for a row of the class: that of each cell given the others, and then that of the whole."""
-    errors = window - mean
-    pull = errors @ precision
-    whole = np.einsum("nw,nw->n", pull, errors) / len(mean)
-    return np.column_stack((pull**2 / precision.diagonal(), whole))
+    whole = np.einsum("nw,nw->n", pull, errors) / errors.shape[1]
+    return np.column_stack((pull**2 / diagonal, whole))
 
 
 def bounded(squares: np.ndarray, cell_limits: np.ndarray, whole_limits: np.ndarray) -> np.ndarray:
@@ -36,10 +34,10 @@ class Likeness(Frozen):
     precisions: np.ndarray
     cell_limits: np.ndarray
     whole_limits: np.ndarray
+    patience: np.ndarray  # for each class: the rows of misfit that one fitting row makes up for
 
     def fields(self) -> Fields:
-        names: Fields = [(field, np.int64) for field in ("fitting_name", "established_name")]
-        return [("misfit", float, (self.means.shape[1] + 1,)), ("fitted_for", np.int32), *names]
+        return [("misfit", float, (self.means.shape[1] + 1,)), ("fitting_name", np.int64), ("credit", float)]
 
     def doubt(
         self,
@@ -51,10 +49,12 @@ class Likeness(Frozen):
         raised: np.ndarray,
     ) -> np.ndarray:
         """The chance that each row's alarm is not what `name` says."""
-        squares = np.empty((len(window), window.shape[1] + 1))
-        for number in np.unique(centre):
-            rows = centre == number
-            squares[rows] = squared_errors(window[rows], self.means[number], self.precisions[number])
+        errors = window - self.means[centre]
+        pull = np.empty_like(errors)
+        for number in set(centre.tolist()):
+            rows = (centre == number).nonzero()[0]
+            pull[rows] = errors.take(rows, axis=0) @ self.precisions[number]
+        squares = squared_errors(errors, pull, self.precisions.diagonal(axis1=1, axis2=2)[centre])
         added = (
             WEIGHT * telling[:, None] * bounded(squares, self.cell_limits[centre], self.whole_limits[centre])
         )
@@ -64,7 +64,7 @@ class Likeness(Frozen):
         misfit = np.maximum(np.log(smoothed[:, :-1].max(axis=1) + 1e-9), smoothed[:, -1])
 
         same = (name == tracks.previous("fitting_name", name)) & ~raised
-        lasted = tracks.streak("fitted_for", same & (misfit < 0)) >= ESTABLISHED
-        established = tracks.hold("established_name", np.where(lasted, name, -1), lasted | raised) == name
+        earned = telling * np.where(misfit < 0, 1, -1 / self.patience[name])
+        established = tracks.recur("credit", 1.0 * same, earned) > ESTABLISHED
         misfit[established] = np.minimum(misfit[established], -0.1)
         return 0.5 + 0.5 * np.tanh(SHARPNESS * misfit / 2)

@@ -56,7 +56,7 @@ class ProcessDetector(Detector):
         score[~ready] = np.nan
         return Assessment(
             score=score,
-            quiet=score < self.usual_score,
+            quiet=(score < self.usual_score) & (np.abs(statistics) < self.charts.ceilings).all(axis=1),
             warning=np.zeros(len(score), bool),
             blind=windows.blind,
             stopped=windows.stopped,

@@ -29,6 +29,11 @@ class Run:
     def __len__(self) -> int:
         return len(self.times)
 
+    @property
+    def period(self) -> int:
+        """The usual step between its rows."""
+        return int(np.quantile(np.diff(self.times), 0.5, method="lower"))
+
     def __getitem__(self, rows: slice | np.ndarray) -> "Run":
         labels = None if self.labels is None else self.labels[rows]
         return replace(self, times=self.times[rows], values=self.values[rows], labels=labels)

@@ -3,12 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
 
 from monitor.core.tracks import Fields, Tracks
+
+Weight = Annotated[float, msgspec.Meta(gt=0, le=1)]  # of a new value in an EWMA
 
 
 class Frozen(msgspec.Struct, frozen=True, eq=False, dict=True, tag=True, forbid_unknown_fields=True):
@@ -40,7 +42,7 @@ class Assessment:
     evidence: Callable[[int], dict[str, Any]] = lambda row: {}
     # Known faults, each with the rows in which a chart of its own holds the alarm.
     hints: dict[str, np.ndarray] = field(default_factory=dict)
-    # Blind because most channels have frozen. During an alarm that is the plant tripping, not the sensors.
+    # Most channels stand still, so the row has no score of its own.
     stalled: np.ndarray | bool = False
 
 

@@ -12,20 +12,21 @@ from scipy.linalg.lapack import dtbtrs
 
 Fields = list[tuple[Any, ...]]  # entries of a structured dtype
 LONGEST_STREAK = 2**30  # so that a count fits 32 bits for ever
+BLOCK = 16  # rows
 
 
 class Tracks:
     def __init__(self, memory: np.ndarray, slots: np.ndarray) -> None:
         """`slots` gives each row's record in `memory`. There is at least one row."""
-        self.memory = memory
-        self.slots = slots
+        self.memory, self.slots, self.rows = memory, slots, len(slots)
         edges = np.flatnonzero(slots[1:] != slots[:-1])
-        self.starts = np.concatenate(([0], edges + 1))
-        self.ends = np.concatenate((edges, [len(slots) - 1]))
+        self.single = len(edges) + 1 == self.rows  # Each track is one row long, as in a live feed.
+        self.starts = slice(None) if self.single else np.concatenate(([0], edges + 1))
+        self.ends = slice(None) if self.single else np.concatenate((edges, [self.rows - 1]))
         self.assets = slots[self.starts]
 
     def __len__(self) -> int:
-        return len(self.slots)
+        return self.rows
 
     def only(self, rows: np.ndarray) -> "Tracks":
         """The same tracks with the other rows left out."""
@@ -38,58 +39,81 @@ class Tracks:
 
     def previous(self, field: str, values: np.ndarray) -> np.ndarray:
         """Each row's predecessor."""
-        before = np.empty_like(values)
-        before[1:] = values[:-1]
-        before[self.starts] = self.memory[field][self.assets]
+        before = remembered = self.memory[field][self.assets]
+        if not self.single:
+            before = np.empty_like(values)
+            before[1:] = values[:-1]
+            before[self.starts] = remembered
         self.keep(field, values)
         return before
 
     def hold(self, field: str, values: np.ndarray, where: np.ndarray) -> np.ndarray:
         """The latest value at which `where` held. `where` marks whole rows or single cells."""
-        if where.all():
+        taken = np.count_nonzero(where)
+        if taken == where.size:
             return self.keep(field, values)
+        if not taken:
+            return self.memory[field][self.slots]
         held = values.copy()
-        taken = where[self.starts].reshape(-1, *where.shape[1:], *[1] * (values.ndim - where.ndim))
-        held[self.starts] = np.where(taken, values[self.starts], self.memory[field][self.assets])
-        if len(self.starts) < len(self):
-            position = self._positions(where)
+        firsts, fresh = self.memory[field][self.assets], where[self.starts]
+        firsts[fresh] = values[self.starts][fresh]
+        held[self.starts] = firsts
+        if not self.single:
+            position = np.arange(self.rows).reshape(-1, *[1] * (where.ndim - 1))
             source = position * where
             source[self.starts] = position[self.starts]
             np.maximum.accumulate(source, out=source)
-            held = held[source] if where.ndim == 1 else np.take_along_axis(held, source, axis=0)
+            held = held.take(source, axis=0) if where.ndim == 1 else np.take_along_axis(held, source, axis=0)
         return self.keep(field, held)
 
     def streak(self, field: str, where: np.ndarray) -> np.ndarray:
         """For how many rows in succession `where` has held, this one included."""
         counts = where.astype(np.int32)
+        if not np.count_nonzero(where):
+            return self.keep(field, counts)
         counts[self.starts] *= np.minimum(self.memory[field][self.assets], LONGEST_STREAK) + 1
-        if len(self.starts) < len(self) and where.any():
+        if not self.single:
             totals = counts.cumsum(axis=0, dtype=np.int64)
             base = totals * ~where
             base[self.starts] = totals[self.starts] - counts[self.starts]
-            counts = totals - np.maximum.accumulate(base)
+            counts = np.subtract(totals, np.maximum.accumulate(base, out=base), out=totals)
         return self.keep(field, counts)
 
     def recur(self, field: str, carry: np.ndarray, values: np.ndarray) -> np.ndarray:
         """y[t] = carry[t] * y[t - 1] + values[t], with one carry a row. The values must be finite."""
-        sums = np.array(values.reshape(len(self), -1), dtype=float, order="F")
-        before = self.memory[field][self.assets].reshape(len(self.assets), -1)
-        sums[self.starts] += carry[self.starts, None] * before
-        if len(self.starts) < len(self):
-            # The recurrence is a bidiagonal system, which LAPACK solves in one pass.
-            bands = np.zeros((2, len(self)), order="F")
-            bands[1, :-1] = -carry[1:]
-            bands[1, self.ends] = 0
-            sums, _ = dtbtrs(bands, sums, uplo="L", diag="U", overwrite_b=True)
-        return self.keep(field, sums.reshape(values.shape))
+        return self._accumulate(field, carry, values.astype(float))
 
     def smooth(self, field: str, values: np.ndarray, weight: float | np.ndarray) -> np.ndarray:
         """The EWMA. A row's weight of 1 starts it afresh, and 0 leaves it as it was."""
-        weights = np.full(len(self), weight, dtype=float)
-        return self.recur(field, 1 - weights, (values.T * weights).T)
+        weights = np.zeros(self.rows) + weight
+        return self._accumulate(field, 1 - weights, (values.T * weights).T)
 
-    def _positions(self, like: np.ndarray) -> np.ndarray:
-        return np.arange(len(self)).reshape(-1, *[1] * (like.ndim - 1))
+    def _accumulate(self, field: str, carry: np.ndarray, sums: np.ndarray) -> np.ndarray:
+        sums[self.starts] += (self.memory[field][self.assets].T * carry[self.starts]).T
+        if not self.single:
+            carry = carry.copy()
+            carry[self.starts] = 0
+            sums = _scan(carry, sums.reshape(self.rows, -1)).reshape(sums.shape)
+        return self.keep(field, sums)
+
+
+def _scan(carry: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """The recurrence from zero. It is a bidiagonal system, which LAPACK solves in one pass a column."""
+    rows, columns = values.shape
+    if columns < 16 or rows < 4 * BLOCK:
+        bands = np.zeros((2, rows), order="F")
+        bands[1, :-1] = -carry[1:]
+        return dtbtrs(bands, values, uplo="L", diag="U")[0]
+    # For many columns it is quicker to find what enters each block of rows, and then step all blocks together.
+    if padding := -rows % BLOCK:
+        carry, values = np.append(carry, np.zeros(padding)), np.vstack((values, np.zeros((padding, columns))))
+    carries, blocks = carry.reshape(-1, BLOCK), values.reshape(-1, BLOCK, columns)
+    onward = np.cumprod(carries[:, ::-1], axis=1)[:, ::-1]
+    ends = (onward[:, None, 1:] @ blocks[:, :-1])[:, 0] + blocks[:, -1]
+    blocks[1:, 0] += carries[1:, :1] * _scan(onward[:, 0], ends)[:-1]
+    for row in range(1, BLOCK):
+        blocks[:, row] += carries[:, row, None] * blocks[:, row - 1]
+    return blocks.reshape(-1, columns)[:rows]
 
 
 def one_track(fields: Fields, rows: int) -> Tracks:

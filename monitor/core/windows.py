@@ -1,8 +1,9 @@
 """The frozen scaler and the sliding window: raw rows in, windows of trusted and scaled values out."""
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
+from msgspec import Meta
 
 from monitor.core.operation import Modes, RunCondition
 from monitor.core.sensors import Sensors
@@ -10,6 +11,7 @@ from monitor.core.stages import Frozen
 from monitor.core.tracks import Fields, Tracks
 
 PAUSE = 1.5  # After this many periods without a row, the rows before count as missing.
+STALLED_AFTER = 5  # rows in which most channels stand still, before that is blindness
 LARGEST = 1e9  # in deviations, so that squares stay finite
 
 
@@ -24,7 +26,7 @@ class Windows(NamedTuple):
 
 
 class Windower(Frozen):
-    lags: int
+    lags: Annotated[int, Meta(ge=0, le=64)]
     means: np.ndarray  # modes by channels
     scales: np.ndarray
     sensors: Sensors
@@ -34,7 +36,12 @@ class Windower(Frozen):
     def fields(self) -> Fields:
         lags: Fields = [(f"lag{lag}", float, self.means.shape[1:]) for lag in range(self.lags)]
         parts = (part.fields() for part in (self.sensors, self.modes, self.running) if part)
-        return [("window_age", np.int32), *lags, *(field for part in parts for field in part)]
+        return [
+            ("window_age", np.int32),
+            ("stalled_for", np.int32),
+            *lags,
+            *(field for part in parts for field in part),
+        ]
 
     def cut(self, tracks: Tracks, values: np.ndarray, steps: np.ndarray) -> Windows:
         rows, channels = values.shape
@@ -57,9 +64,9 @@ class Windower(Frozen):
                 row[screening.blip] = np.nan
             cells[:, lag + 1] = row
 
-        blind = ((2 * np.count_nonzero(screening.unusable, axis=1) > channels) | screening.stalled) & ~stopped
+        stalled = screening.stalled
+        too_few = 2 * np.count_nonzero(screening.unusable, axis=1) > channels
+        blind = np.where(stalled, tracks.streak("stalled_for", stalled) >= STALLED_AFTER, too_few) & ~stopped
         warm = tracks.streak("window_age", ~(restart | stopped)) >= self.lags
-        ready = warm & ~blind
-        return Windows(
-            cells.reshape(rows, -1), mode, ready, blind, screening.stalled, stopped, screening.conditions
-        )
+        ready = warm & ~(blind | stalled)
+        return Windows(cells.reshape(rows, -1), mode, ready, blind, stalled, stopped, screening.conditions)

@@ -21,7 +21,12 @@ def write_scores(
 ) -> None:
     table = pa.concat_tables(score_table(model, file, decisions, probabilities) for file, decisions in scored)
     with replacing(path) as file:
-        pyarrow.csv.write_csv(table, file)
+        # Arrow quotes all text or none, and few names need it.
+        words = (*model.names, *model.channels, *pc.unique(table["file"]).to_pylist())
+        quoting = "needed" if any(set(word) & set(',"\r\n') for word in words) else "none"
+        pyarrow.csv.write_csv(
+            table, file, pyarrow.csv.WriteOptions(quoting_style=quoting, quoting_header=quoting)
+        )
 
 
 def write_events(path: Path, events: list[Event]) -> None:

@@ -15,15 +15,13 @@ FOLDS = 10
 GLIMPSE = 0.04
 
 
-def folds(cells: np.ndarray, count: int = FOLDS) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
-    """Each contiguous block of rows, with the mean and the covariance of all the others."""
+def folds(cells: np.ndarray, count: int = FOLDS) -> Iterator[tuple[slice, np.ndarray]]:
+    """Each contiguous block of centred rows, with the covariance of all the others."""
     edges = np.linspace(0, len(cells), count + 1).astype(int)
-    total, gram = cells.sum(axis=0), cells.T @ cells
+    gram, share = cells.T @ cells, 1 - GLIMPSE
     for held in map(slice, edges[:-1], edges[1:]):
-        block, share = cells[held], 1 - GLIMPSE
-        rows = len(cells) - share * len(block)
-        mean = (total - share * block.sum(axis=0)) / rows
-        yield held, mean, (gram - share * block.T @ block) / rows - np.outer(mean, mean)
+        block = cells[held]
+        yield held, (gram - share * (block.T @ block)) / (len(cells) - share * len(block))
 
 
 def fit_baselines(normal: Examples, allowance: Allowance) -> tuple[tuple[Baseline, ...], np.ndarray]:
@@ -34,8 +32,8 @@ def fit_baselines(normal: Examples, allowance: Allowance) -> tuple[tuple[Baselin
         raw = normal.cells[rows]
         cells = normal.cells[rows] = _completed(raw, allowance)
         baselines.append(_baseline(cells.T @ cells / len(cells), len(cells), allowance))
-        for held, mean, covariance in folds(cells):
-            baseline, unseen = _baseline(covariance, len(cells), allowance), raw[held] - mean
+        for held, covariance in folds(cells):
+            baseline, unseen = _baseline(covariance, len(cells), allowance), raw[held].copy()
             baseline.fill(unseen)
             statistics[rows[held]] = general_statistics(baseline, unseen)
     return tuple(baselines), statistics

@@ -13,10 +13,10 @@ from monitor.training.probes import WeakFault, fit_probes
 from monitor.training.windows import Examples
 
 # Shares of the false alarm rate. The rest goes to hysteresis, and is the margin.
-SURPRISES, LEVELS, WHOLE, OWN, PROBES = 0.2, 0.1, 0.02, 0.02, 0.3
+SURPRISES, LEVELS, WHOLE, OWN, PROBES = 0.2, 0.05, 0.01, 0.02, 0.3
 BACKTEST = 0.5  # of the rate, for the general charts together
 WEAK = 0.8  # A known fault that is detected in a smaller share of its rows may get a probe.
-INFL = 1.5
+STEADIEST = 1.5  # No channel is expected to err less than this many times its usual variance.
 
 
 class DetectorFit:
@@ -34,7 +34,7 @@ class DetectorFit:
 
         # A regression errs more on new rows than on those that it was fitted to, by about this ratio.
         rows, width = 0.9 * np.bincount(normal.mode).min(), normal.cells.shape[1]
-        inflation = INFL * min((rows + width) / max(rows - width, 1), 4)
+        inflation = STEADIEST * min((rows + width) / max(rows - width, 1), 4)
         levels, each, whole = np.split(self.statistics, (channels, 2 * channels), axis=1)
         self.charts = limits.joined(
             limits.level_charts(levels, weight, LEVELS * far / channels, self.allowance.wander),
@@ -73,7 +73,7 @@ class DetectorFit:
             own=own,
             charts=charts,
             probes=tuple(probes),
-            usual_score=float(np.quantile(score, 0.8)),
+            usual_score=float(np.quantile(score, 0.95)),
             leniency=charts.limits[self.channels : 2 * self.channels],
         )
         return detector, score
@@ -114,8 +114,10 @@ def fit_own(
     moves = projection.apply(some + allowance.sample(*some.shape)) - projection.apply(some)
     extra = moves.T @ moves / len(moves) + (1e-9 * z.var(axis=0).mean() + 1e-30) * np.eye(z.shape[1])
 
-    def distance(mean: np.ndarray, covariance: np.ndarray) -> ProjectedDistance:
+    mean = z.mean(axis=0)
+
+    def distance(covariance: np.ndarray) -> ProjectedDistance:
         return ProjectedDistance(projection, mean, np.linalg.inv(np.linalg.cholesky(covariance + extra)).T)
 
-    unseen = [distance(mean, covariance).statistics(window[held]) for held, mean, covariance in folds(z)]
-    return distance(z.mean(axis=0), np.atleast_2d(np.cov(z.T))), np.concatenate(unseen)
+    unseen = [distance(covariance).statistics(window[held]) for held, covariance in folds(z - mean)]
+    return distance(np.atleast_2d(np.cov(z.T))), np.concatenate(unseen)

@@ -7,7 +7,7 @@ import numpy as np
 from monitor.core.diagnosis import Diagnoser, excesses, posterior
 from monitor.core.errors import InputError
 from monitor.core.run import NORMAL, UNKNOWN, UNLABELLED
-from monitor.core.tracks import Tracks
+from monitor.core.tracks import one_track
 from monitor.training.classifiers import fit_classifier
 from monitor.training.gaussian import find_phases, gaussian_of
 from monitor.training.likeness import fit_likeness
@@ -46,7 +46,7 @@ def fit_diagnoser(
         other_classifier=None
         if settings.method.classifier == "gaussian"
         else fit_classifier(settings.method, z, y),
-        likeness=fit_likeness([x[rows] for each in phases for rows in each]) if open_set else None,
+        likeness=fit_likeness([[x[rows] for rows in each] for each in phases]) if open_set else None,
         class_centres=np.array([z[rows].mean(axis=0) for rows, *_ in phases]),
         spreads=np.maximum(spreads, spreads[0]),
         weight=weight,
@@ -86,7 +86,7 @@ def _calibrate(
         costs[held] = fit_classifier(method, z[fold != number], y[fold != number]).costs(z[held])
 
     costs, y, age = costs[y > 0], y[y > 0], age[y > 0] + 1
-    tracks = Tracks(np.zeros(1, [("evidence", float, costs.shape[1:])]), np.zeros(len(y), np.intp))
+    tracks = one_track([("evidence", float, costs.shape[1:])], len(y))
     evidence = tracks.smooth("evidence", excesses(costs), np.maximum(1 / age, weight))
     some = np.arange(0, len(y), len(y) // 5000 + 1)
 

@@ -15,6 +15,7 @@ from monitor.training.clean import clean
 from monitor.training.detection import DetectorFit
 from monitor.training.diagnosis import fit_diagnoser
 from monitor.training.history import FEWEST_FAULT_ROWS, FEWEST_ROWS, History, gather
+from monitor.training.method import DISCRIMINANTS
 from monitor.training.operation import needed_channels
 from monitor.training.projections import fit_projection
 from monitor.training.sensors import resting_channels
@@ -23,7 +24,6 @@ from monitor.training.summary import summarise
 from monitor.training.windows import Examples, cut_examples, fit_windower
 
 SHORTEST_ALARM = 3  # rows, on average, that a false alarm lasts at the least
-NEED_FAULTS = ("ndge", "ndge-normalized", "kernel-ndge", "fda")  # Without faults, these discriminate nothing.
 
 
 def fit_model(
@@ -53,7 +53,7 @@ def fit_model(
         labels = [normal.labels, *(faulty.labels[rows] for rows in shown)]
         namer = fit_diagnoser(windows, labels, settings, open_set=not settings.textbook)
         projection = namer.projection
-    elif settings.textbook or settings.method.projection not in NEED_FAULTS:
+    elif settings.textbook or settings.method.projection not in DISCRIMINANTS:
         projection = fit_projection(settings.method, fit.named(normal), np.zeros(len(normal), int))
 
     progress("Setting the limits")
@@ -86,6 +86,4 @@ def _split(history: History, examples: Examples, modes: int) -> tuple[Examples, 
 def _onset(caught: np.ndarray) -> int:
     """Where a spell's fault begins to show. The rows before would teach that it looks normal."""
     first = int(caught.argmax())
-    return (
-        max(first - 2, 0) if caught[first:].mean() > 0.5 and len(caught) - first >= FEWEST_FAULT_ROWS else 0
-    )
+    return max(first - 2, 0) if caught.mean() > 0.5 and len(caught) - first >= FEWEST_FAULT_ROWS else 0

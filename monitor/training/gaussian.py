@@ -55,7 +55,7 @@ def find_phases(z: np.ndarray, y: np.ndarray, age: np.ndarray) -> list[list[np.n
         rows = phases[0]
         early = max(PHASE_ROWS, age[rows].max() // 12)
         stage = np.digitize(age[rows], (early, 4 * early))
-        for number in range(STAGES):
+        for number in range(3):
             phase = rows[stage == number]
             if PHASE_ROWS <= len(phase) <= 0.9 * len(rows):
                 held = phase[np.arange(len(phase)) // 4 % 2 == 1]
@@ -64,6 +64,3 @@ def find_phases(z: np.ndarray, y: np.ndarray, age: np.ndarray) -> list[list[np.n
                 if whole - own > DISTINCT * z.shape[1]:
                     phases.append(phase)
     return classes
-
-
-STAGES = 3

@@ -97,9 +97,7 @@ def _labels(run: Run, rare: dict[str, str]) -> np.ndarray:
 
 
 def _period(runs: list[Run]) -> int:
-    periods = {
-        run.name: np.quantile(np.diff(run.times), 0.5, method="lower") for run in runs if len(run) > 10
-    }
+    periods = {run.name: run.period for run in runs if len(run) > 10}
     if not periods:
         raise InputError("every file is too short to learn from: none has more than 10 rows")
     fastest, slowest = min(periods, key=periods.__getitem__), max(periods, key=periods.__getitem__)

@@ -39,9 +39,9 @@ def effective_rows(series: np.ndarray) -> np.ndarray:
     return rows / np.maximum(time, 1)
 
 
-def prediction_factor(chance: np.ndarray | float, rows: np.ndarray, fewest: int = 5) -> np.ndarray:
+def prediction_factor(chance: np.ndarray | float, rows: np.ndarray) -> np.ndarray:
     """In deviations above the mean. The variance of an EWMA is known about twice as well as its mean."""
-    return -special.stdtrit(np.maximum(2 * rows, fewest), chance)
+    return -special.stdtrit(np.maximum(2 * rows, 5), chance)
 
 
 def square_charts(
@@ -67,11 +67,9 @@ def level_charts(levels: np.ndarray, weight: float, chance: float, wander: np.nd
     """Charts of scaled values, either side of zero. `wander` widens them, and stands for the shortest histories."""
     smoothed = ewma(levels.clip(-6, 6), weight)
     spread = np.maximum(smoothed.std(axis=0), 0.5 * np.sqrt(weight / (2 - weight)))
-    limits = LM * prediction_factor(chance / 2, effective_rows(smoothed), fewest=LF) * spread * wander
+    rows = effective_rows(smoothed).clip(min=10)
+    limits = prediction_factor(chance / 2, rows) * np.minimum(1 + 6 / rows, 1.2) * spread * wander
     return Charts(weight, np.zeros(len(limits)), CEILING * limits, limits)
-
-
-LM, LF = 1, 20
 
 
 def joined(*parts: Charts) -> Charts:

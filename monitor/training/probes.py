@@ -121,16 +121,16 @@ def _out_of_fold(
         for name in weak
         for kind in kinds
     }
-    for number, (held, mean, covariance) in enumerate(folds(normal, FOLDS)):
-        rest = np.delete(normal, held, axis=0) - mean
+    for number, (held, covariance) in enumerate(folds(normal, FOLDS)):
+        rest = np.delete(normal, held, axis=0)
         innovations = {
             lags: Innovations(rest, covariance, allowance, lags) for lags in {kind.lags for kind in kinds}
         }
         for (name, kind), (healthy, faulty) in unseen.items():
-            cells = weak[name].cells - mean
+            cells = weak[name].cells
             theirs = np.arange(len(cells)) * FOLDS // len(cells) == number
             direction = innovations[kind.lags].direction(kind, cells[~theirs])
-            healthy[held], faulty[theirs] = (normal[held] - mean) @ direction, cells[theirs] @ direction
+            healthy[held], faulty[theirs] = normal[held] @ direction, cells[theirs] @ direction
     return unseen
 
 
