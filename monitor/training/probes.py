@@ -30,7 +30,7 @@ WEIGHTS = (0.1, 0.05, 0.02)
 MOST_NORMAL_ROWS = 20_000
 FEWEST_ROWS = 80  # of a fault
 LEAST_GAIN = 0.15  # in the fault's detection rate
-DOUBT = 20  # A limit on a variance doubles if the smoothed history is worth only this many rows.
+DOUBT = 8  # A limit on a variance doubles if the smoothed history is worth only this many rows.
 SPARE = (1, 1.2, 1.5, 2, 3, 4)  # Where a fault shows clearly, its limit is raised by one of these,
 WORTH_OF_SPARE = 0.03  # if each factor of e costs less of its detection rate than this.
 

@@ -1,0 +1,135 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from monitor.core.alarms import Delays, State
+from monitor.core.engine import Engine
+from monitor.core.rates import Rates
+from monitor.core.scoring import score_run
+from monitor.core.times import rfc3339
+from tests.plants import CHANNELS, FAULTS, PERIOD, plant_model, plant_run
+
+
+def kinds(decisions):
+    return [event.type for event in decisions.events]
+
+
+def troubled_run(seed):
+    """A fault among holes, spikes, a frozen sensor, pauses and gaps."""
+    random = np.random.default_rng(seed)
+    run = plant_run(240, seed, random.choice(list(FAULTS)), 60, 180, name=f"asset-{seed}")
+    run.values[random.random(run.values.shape) < 0.02] = np.nan
+    run.values[random.random(run.values.shape) < 0.002] = random.choice([1e30, np.inf, 70])
+    run.values[100:140, 1] = run.values[100, 1]
+    run.values[random.integers(200) :][:8] = np.nan
+    steps = random.choice([1, 3, 20], len(run), p=[0.96, 0.03, 0.01])
+    return replace(run, times=run.times[0] + PERIOD * steps.cumsum())
+
+
+@given(seed=st.integers(0, 2**16), largest=st.sampled_from([3, 40, 700]))
+def test_chunking_and_interleaving_change_nothing(seed, largest):
+    random, model = np.random.default_rng(seed), plant_model()
+    runs = [troubled_run(seed + number) for number in range(3)]
+    arrivals = random.permutation(np.arange(3).repeat(240))
+    times, values = np.empty(720, np.int64), np.empty((720, len(CHANNELS)))
+    for number, run in enumerate(runs):
+        times[arrivals == number], values[arrivals == number] = run.times, run.values
+    engine, events, score, state = Engine(model), [], np.empty(720), np.empty(720)
+    for rows in np.split(np.arange(720), random.integers(1, largest, 720).cumsum().clip(max=720)):
+        if len(rows):
+            decisions = engine.step(
+                engine.slots(runs[a].name for a in arrivals[rows]), times[rows], values[rows]
+            )
+            score[rows[decisions.rows]], state[rows[decisions.rows]] = decisions.score, decisions.state
+            events += decisions.events
+    for number, run in enumerate(runs):
+        whole = score_run(model, run)
+        np.testing.assert_allclose(score[arrivals == number], whole.score, rtol=1e-8)
+        assert (state[arrivals == number] == whole.state).all()
+        assert [event for event in events if event.asset == run.name] == whole.events
+    assert len({event.id for event in events}) == len(events) > 0
+
+
+def test_an_alarm_is_one_episode_with_its_explanation():
+    run = plant_run(500, 7, "overheat", 100, 300)
+    decisions = score_run(plant_model(), run)
+    raised, diagnosed, cleared = (
+        event for event in decisions.events if event.timestamp < rfc3339(run.times[330])
+    )
+    assert (raised.type, diagnosed.type, cleared.type) == ("raised", "diagnosed", "cleared")
+    assert raised.id == diagnosed.alarm_id == cleared.alarm_id
+    assert (diagnosed.diagnosis, diagnosed.needs_review) == ("overheat", False)
+    assert rfc3339(run.times[95]) <= raised.onset <= rfc3339(run.times[100]) <= raised.timestamp
+    assert rfc3339(run.times[300]) < cleared.timestamp <= rfc3339(run.times[320])
+    blamed = diagnosed.channels[0]
+    assert blamed.name == "temperature"
+    assert blamed.actual - blamed.expected == pytest.approx(0.3 * 14, abs=1.2)
+
+
+def test_duplicate_and_late_samples_are_counted_and_skipped():
+    run, engine = plant_run(10), Engine(plant_model())
+    order = np.array([0, 1, 1, 5, 3, 4, 5, 6])
+    decisions = engine.step(engine.slots(["a"] * 8), run.times[order], run.values[order])
+    assert (decisions.rows.tolist(), decisions.duplicates, decisions.late) == ([0, 1, 3, 7], 2, 2)
+    again = engine.step(engine.slots(["a"] * 2), run.times[[6, 2]], run.values[[6, 2]])
+    assert (len(again.rows), again.duplicates, again.late, again.events) == (0, 1, 1, [])
+
+
+@pytest.mark.parametrize(("periods", "state"), [(5, State.NORMAL), (6, State.WARMING)])
+def test_a_pause_is_bridged_and_a_gap_restarts_the_window(periods, state):
+    run = plant_run(100, 8)[np.r_[:50, 49 + periods : 100]]
+    decisions = score_run(plant_model(), run)
+    assert decisions.state[0] == State.WARMING
+    assert decisions.state[50] == state
+    assert (decisions.state[60:] == State.NORMAL).all()
+
+
+def test_neither_a_gap_nor_blindness_clears_an_alarm():
+    run = plant_run(400, 9, "leak", 50)
+    run.values[200:230] = np.nan
+    decisions = score_run(plant_model(), run[np.r_[:100, 150:400]])
+    assert decisions.alarm[55:].all()
+    assert (decisions.state[150:180] == State.BLIND).all()
+    assert np.isnan(decisions.score[150:180]).all()
+    assert [kind for kind in kinds(decisions) if kind != "sensors"] == [
+        "raised",
+        "diagnosed",
+        "blind",
+        "restored",
+    ]
+
+
+def test_delays_postpone_raising_and_clearing():
+    run, engine = (
+        plant_run(300, 7, "overheat", 100, 200),
+        Engine(plant_model(), delays=Delays(on=600, off=300)),
+    )
+    prompt = np.flatnonzero(score_run(plant_model(), run).alarm[:250])
+    delayed = np.flatnonzero(engine.step(engine.slots(["a"] * 300), run.times, run.values).alarm)
+    assert (delayed[0] - prompt[0], delayed[-1] - prompt[-1]) == (10, 5)
+
+
+def test_a_forgotten_asset_leaves_nothing_to_the_next():
+    faulty, healthy, engine = plant_run(100, 1, "leak"), plant_run(100, 8), Engine(plant_model())
+    engine.step(engine.slots(["old"] * 100), faulty.times, faulty.values)
+    engine.forget("old")
+    decisions = engine.step(engine.slots(["new"] * 100), healthy.times, healthy.values)
+    np.testing.assert_allclose(decisions.score, score_run(plant_model(), healthy).score)
+
+
+@pytest.mark.parametrize(("fault", "nearest"), [(None, "normal"), ("leak", "leak")])
+def test_the_nearest_centre_is_the_true_class(fault, nearest):
+    run, engine = plant_run(100, 8, fault), Engine(plant_model())
+    engine.step(engine.slots(["a"] * 100), run.times, run.values)
+    assert engine.model.namer.centres[engine.memory["distances"][0].argmin()] == nearest
+
+
+def test_rates_follow_their_definitions():
+    rates = Rates()
+    assert (rates.far, rates.fdr(), rates.cdr(), rates.mean_fdr) == (None,) * 4
+    labels = ["normal"] * 4 + ["leak"] * 4 + ["unknown", ""]
+    rates.count(labels, np.array([-1, -1, -1, 0, -1, 0, 0, 1, 1, 0]), ("leak", "unknown"))
+    assert (rates.far, rates.fdr(), rates.mean_fdr, rates.cdr()) == (1 / 4, 4 / 5, 7 / 8, 2 / 4)

@@ -1,0 +1,67 @@
+"""The false alarm rate asked for holds on later data."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from monitor.core.scoring import score_run
+from monitor.core.times import MONTH
+from monitor.training.fit import fit_model
+from monitor.training.limits import effective_rows
+from monitor.training.settings import Settings
+from tests.plants import PERIOD, plant_run
+
+
+def false_alarm_rate(rows, seed, far=0.01, memory=0.8, change=lambda run: run):
+    model = fit_model([change(plant_run(rows, seed, memory=memory))], Settings(far=far))
+    return score_run(model, change(plant_run(20_000, seed + 1000, memory=memory))).alarm.mean()
+
+
+@pytest.mark.parametrize("memory", [0, 0.8, 0.98])
+@pytest.mark.parametrize("rows", [400, 3000])
+def test_the_rate_holds_from_a_short_history(rows, memory):
+    rates = [false_alarm_rate(rows, seed, memory=memory) for seed in range(8)]
+    assert np.mean(rates) <= 0.01
+    assert np.sort(rates)[-2] <= 0.01
+
+
+@pytest.mark.parametrize("far", [0.001, 0.01, 0.05])
+def test_a_long_history_keeps_to_the_rate_without_wasting_it(far):
+    assert far / 20 < false_alarm_rate(100_000, 0, far) <= far
+
+
+def test_the_rate_holds_with_heavy_tails():
+    def bursty(run):
+        return replace(
+            run, values=run.values + 0.3 * np.random.default_rng(len(run)).standard_t(3, run.values.shape)
+        )
+
+    assert false_alarm_rate(10_000, 0, change=bursty) <= 0.01
+
+
+def test_a_drift_in_the_history_may_go_on():
+    run = plant_run(1500, 3)
+    run.values[:, 2] += np.arange(1500) / 50
+    model = fit_model([run[:500]])
+    assert score_run(model, run[500:]).alarm.mean() <= 0.02
+    assert any("wander" in line and "temperature" in line for line in model.notes["summary"])
+
+
+def test_the_rate_can_be_given_as_alarms_a_month():
+    model = fit_model([plant_run(20_000, 1)], Settings(alarms_per_month=5))
+    later = plant_run(3 * MONTH // PERIOD, 2)
+    assert sum(event.type == "raised" for event in score_run(model, later).events) <= 15
+
+
+@pytest.mark.parametrize(("rows", "short"), [(400, True), (3000, False)])
+def test_training_says_when_the_history_is_too_short(rows, short):
+    summary = " ".join(fit_model([plant_run(rows)]).notes["summary"])
+    assert "backtest expects" in summary
+    assert ("too short" in summary) == short
+
+
+def test_effective_rows_match_the_theory():
+    noise = np.random.default_rng(0).normal(size=50_000)
+    mean_of_ten = np.convolve(noise, np.ones(10), "same")
+    assert effective_rows(np.column_stack((noise, mean_of_ten))) == pytest.approx([50_000, 5000], rel=0.15)
