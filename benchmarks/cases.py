@@ -32,7 +32,7 @@ def model_of(history):
 
 
 def left_out(history, test, faults=DETECTABLE):
-    """The share of alarmed rows called unknown, and FDR, each the mean over faults that training never saw."""
+    """The share of alarmed rows called unknown, and FDR, as means over faults that training never saw."""
     unknown, detected = [], []
     for fault in faults:
         model = fit_model([run for run in runs_in(*history) if fault not in run.labels])
@@ -50,7 +50,7 @@ def recovery(history):
 
 
 def dead_channels(history, test, trials):
-    """FAR and the detectable faults' mean FDR, for each random choice of three channels that die at row 80."""
+    """FAR and the detectable faults' mean FDR, for random choices of three channels that die at row 80."""
     random, figures = np.random.default_rng(0), []
     for _ in range(trials):
         dead = np.isin(np.arange(52), random.choice(52, 3, replace=False))
@@ -86,7 +86,7 @@ def skab(monitor=faultwatch_alarms):
 
 
 def real_plant():
-    """The share of alarmed rows before, during and after the marked event, and the channels blamed in each."""
+    """The share of alarmed rows before, during and after the marked event, and the channels blamed."""
     path = next(Path(find_spec("bibmon").origin).parent.rglob("real_process_data.csv"))
     model = fit_model(read_runs([path], Reading(until="2018-01-01")))
     (run,) = read_runs([path], Reading(start="2018-01-01"))

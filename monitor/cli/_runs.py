@@ -46,7 +46,7 @@ def _check_rate(run: "Run", period: int) -> None:
     from monitor.core.times import GAP_PERIODS, SECOND
 
     if len(run) > 20 and not 1 / 1.5 <= (steps := run.period / period) <= 1.5:
-        rates = f"{run.name} has a row every {run.period / SECOND:g} s, and the model one every {period / SECOND:g} s"
+        rates = f"{run.name} has a row every {run.period / SECOND:g} s, the model every {period / SECOND:g} s"
         if steps > GAP_PERIODS:
             raise InputError(f"{rates}, so every row follows a gap: export or train at the other's rate")
         tell(f"{rates}: it will miss more faults than at the model's rate")

@@ -47,7 +47,7 @@ def latch(tracks: Tracks, times: np.ndarray, seen: Assessment, release: float, d
 
 
 def ride_through_stalls(tracks: Tracks, seen: Assessment, alarm: np.ndarray) -> Assessment:
-    """Keep the last score while readings stand still: briefly, or during an alarm, where it shows a tripped plant."""
+    """Keep the last score while readings stand still: briefly, or in an alarm, as when a plant trips."""
     last_score = tracks.hold("last_score", seen.score, ~np.isnan(seen.score))
     riding = seen.stalled & (alarm | ~seen.blind) & (last_score > 0)
     if not riding.any():

@@ -50,13 +50,13 @@ class Baseline(Frozen):
         cells[rows[:, None], columns] = -np.linalg.solve(block[:, columns], block @ cells[rows].T).T
 
     def surprises(self, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Squared errors of the newest row, near 1 when healthy: each channel's given all else, and the whole's."""
+        """Squared errors of the newest row, near 1 when healthy: each channel's given the rest, and all."""
         errors = cells @ self._regression
         whitened = errors @ self._whitener
         return errors**2, np.einsum("nc,nc->n", whitened, whitened) / self.channels
 
     def reconstruct(self, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For each channel, were it left out of the window: how far the distance would fall, and its expected value."""
+        """With each channel left out of the window in turn: the fall in distance, and its expected value."""
         pull = (cells @ self.precision).reshape(len(cells), -1, self.channels).transpose(2, 0, 1).copy()
         excess = pull @ self._own_covariances
         return np.einsum("cnl,cnl->nc", pull, excess), cells[:, : self.channels] - excess[:, :, 0].T

@@ -32,7 +32,7 @@ class Charts(Frozen):
 
 
 class Probe(Frozen):
-    """A chart for one known fault that is too weak for the general ones: a shift or a swing along a direction."""
+    """A chart for a known fault that the general ones miss: a shift or a swing along a direction."""
 
     fault: str
     direction: np.ndarray  # in the window, scaled to unit variance when healthy

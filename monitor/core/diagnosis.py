@@ -84,7 +84,7 @@ class Diagnoser(Namer):
 
     @cached_property
     def _distance_terms(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Of the mean squared distance in spreads. Its width counts against a class, or the widest would be nearest."""
+        """Of the squared distance in spreads. Width counts against a class, or the widest is nearest."""
         weights = 1 / self.spreads**2 / self.spreads.shape[1]
         width = 2 * np.log(self.spreads / self.spreads[0]).mean(axis=1)
         constant = (weights * self.class_centres**2).sum(axis=1) + width

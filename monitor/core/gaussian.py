@@ -1,4 +1,4 @@
-"""The default classifier: a heavy-tailed Gaussian for each class, and one more for each of its distinct phases."""
+"""The default classifier: a heavy-tailed Gaussian for each class, and one for each of its phases."""
 
 import numpy as np
 

@@ -1,6 +1,6 @@
 """Whether an alarm is like the fault that names it best, or like nothing known.
 
-This looks at the whole window, since a projection drops just what was of no use in telling known faults apart.
+This looks at the whole window, since a projection drops whatever did not tell the known faults apart.
 """
 
 import numpy as np

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import Annotated, Any
+from typing import Annotated, Any, dataclass_transform
 
 import msgspec
 import numpy as np
@@ -13,6 +13,7 @@ from monitor.core.tracks import Fields, Tracks
 Weight = Annotated[float, msgspec.Meta(gt=0, le=1)]  # of a new value in an EWMA
 
 
+@dataclass_transform(frozen_default=True)  # Type checkers do not see that subclasses are frozen too.
 class Frozen(msgspec.Struct, frozen=True, eq=False, dict=True, tag=True, forbid_unknown_fields=True):
     """A part of a model. Its class name and its fields are the model file's format."""
 
@@ -54,7 +55,7 @@ class Detector(Frozen):
         raise NotImplementedError
 
     def assess(self, tracks: Tracks, values: np.ndarray, steps: np.ndarray) -> Assessment:
-        """`values` may hold NaN. `steps` counts periods since the row before: infinite at a start or a gap."""
+        """`values` may hold NaN. `steps` counts periods since the row before: infinite after a gap."""
         raise NotImplementedError
 
 

@@ -104,7 +104,7 @@ def _scan(carry: np.ndarray, values: np.ndarray) -> np.ndarray:
         bands = np.zeros((2, rows), order="F")
         bands[1, :-1] = -carry[1:]
         return dtbtrs(bands, values, uplo="L", diag="U")[0]
-    # For many columns it is quicker to find what enters each block of rows, and then step all blocks together.
+    # For many columns it is quicker to find what enters each block of rows, and step all blocks together.
     if padding := -rows % BLOCK:
         carry, values = np.append(carry, np.zeros(padding)), np.vstack((values, np.zeros((padding, columns))))
     carries, blocks = carry.reshape(-1, BLOCK), values.reshape(-1, BLOCK, columns)

@@ -1,4 +1,4 @@
-"""The model file: a ZIP archive of one JSON manifest and the arrays that it refers to. Nothing in it is code."""
+"""The model file: a ZIP archive of one JSON manifest and its arrays. Nothing in it is code."""
 
 import io
 import math

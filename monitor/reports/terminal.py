@@ -39,6 +39,7 @@ def print_evaluation(evaluation: Evaluation) -> None:
         print()
     print(f"Fault detection rate (FDR), mean over faults: {percent(rates.mean_fdr)}")
     print(
-        f"False alarm rate (FAR): {percent(rates.far, 2)} ({rates.alarmed[NORMAL]:,} of {rates.rows[NORMAL]:,} normal rows)"
+        f"False alarm rate (FAR): {percent(rates.far, 2)} "
+        f"({rates.alarmed[NORMAL]:,} of {rates.rows[NORMAL]:,} normal rows)"
     )
     print(f"Correct diagnosis rate (CDR): {percent(rates.cdr())}")

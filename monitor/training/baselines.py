@@ -10,8 +10,8 @@ from monitor.training.allowance import Allowance
 from monitor.training.windows import Examples
 
 FOLDS = 10
-# A held-out block keeps this much weight. A valve that opened once, in that block, would otherwise wreck every
-# channel's prediction there, and with it their limits, though the finished model has seen it.
+# A held-out block keeps this much weight. A valve that opened once, in that block, would otherwise wreck
+# every channel's prediction there, and with it their limits, though the finished model has seen it.
 GLIMPSE = 0.04
 
 

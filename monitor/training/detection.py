@@ -20,7 +20,7 @@ STEADIEST = 1.5  # No channel is expected to err less than this many times its u
 
 
 class DetectorFit:
-    """Fitting comes in two steps, since the method's projection is fitted to the rows that the first detects."""
+    """In two steps, since the method's projection is fitted to the rows that the first detects."""
 
     def __init__(
         self, windower: Windower, normal: Examples, faulty: Examples, far: float, weight: float

@@ -73,7 +73,7 @@ def _split(history: History, examples: Examples, modes: int) -> tuple[Examples, 
     if (fewest := np.bincount(examples.mode[healthy], minlength=modes).min()) < FEWEST_ROWS - 10:
         raise InputError(
             f"only {fewest} normal rows{' of one mode' * (modes > 1)} can be learned from, and about "
-            f"{FEWEST_ROWS} are needed: the others follow a gap, or most of their values are missing or frozen"
+            f"{FEWEST_ROWS} are needed: the others follow a gap, or are mostly missing or frozen"
         )
     faulty = examples[~healthy]
     for name, count in zip(*np.unique(faulty.labels, return_counts=True), strict=True):

@@ -64,7 +64,7 @@ def square_charts(
 
 
 def level_charts(levels: np.ndarray, weight: float, chance: float, wander: np.ndarray) -> Charts:
-    """Charts of scaled values, either side of zero. `wander` widens them, and stands for the shortest histories."""
+    """Charts of scaled values, either side of zero. `wander` widens each."""
     smoothed = ewma(levels.clip(-6, 6), weight)
     spread = np.maximum(smoothed.std(axis=0), 0.5 * np.sqrt(weight / (2 - weight)))
     rows = effective_rows(smoothed).clip(min=10)
@@ -82,7 +82,7 @@ def widened(charts: Charts, factor: float | np.ndarray) -> Charts:
 
 
 def backtest(charts: Charts, statistics: np.ndarray, far: float) -> tuple[Charts, np.ndarray]:
-    """Widen the charts whose tails are heavier than normal, until together they keep to `far`. Also the score."""
+    """Widen the charts that have heavy tails, until together they keep to `far`. Also the score."""
     ratios = np.abs(follow(charts, statistics))
     while alarmed(ratios.max(axis=1)).mean() > far:
         over = np.count_nonzero(ratios > 1, axis=0)

@@ -58,7 +58,7 @@ def resting_channels(history: History) -> tuple[str, ...]:
 
 
 def _plausible_range(seen: np.ndarray, deviation: float) -> tuple[float, float, float]:
-    """Its bounds, and the size of a leap out of it. However steady a value was, it may fall to zero or treble."""
+    """Its bounds, and a leap out of it. However steady a value was, it may fall to zero or treble."""
     wild, size = WILD * (deviation or seen.std() or 1), np.abs(seen).max()
     outward, inward = np.clip(4 * size, wild, 9 * wild), max(1.05 * size, wild)
     below, above = (inward, outward) if seen.mean() >= 0 else (outward, inward)
