@@ -31,8 +31,10 @@ class Peer(Daemon):
 
 
 @contextmanager
-def stack(model: Path, peer: str = "", **settings) -> Iterator[tuple[Mosquitto, Daemon]]:
-    with tempfile.TemporaryDirectory() as name, Mosquitto(NEW_MOSQUITTO, Path(name), **settings) as broker:
+def stack(
+    model: Path, peer: str = "", program: str = NEW_MOSQUITTO, **settings
+) -> Iterator[tuple[Mosquitto, Daemon]]:
+    with tempfile.TemporaryDirectory() as name, Mosquitto(program, Path(name), **settings) as broker:
         flags = ("--model", model, "--broker", broker.url, "--topic", TOPIC)
         with Peer(Path(name), peer, broker.port) if peer else Daemon(Path(name), *flags) as subscriber:
             yield broker, subscriber.wait_ready()
@@ -57,10 +59,15 @@ def work(
 
 
 def cpu(model: Path) -> Iterator[tuple[str, str]]:
-    default_window = {"extra": "allow_anonymous true\nmax_queued_messages 0", "shipped": False}
     for title, rows, rate, settings in (
         ("flat out", 400, None, {}),
-        ("flat out, Mosquitto's default window of 20", 400, None, default_window),
+        (
+            "flat out, the default window of 20 on Mosquitto 2.0.11",
+            400,
+            None,
+            {"window": 20, "program": MOSQUITTO},
+        ),
+        ("flat out, the default window of 20 on Mosquitto 2.0.20", 400, None, {"window": 20}),
         ("at 2,000 a second", 100, 2000, {}),
     ):
         stream, cost = packets(fleet(ASSETS, rows)), {}
@@ -70,7 +77,8 @@ def cpu(model: Path) -> Iterator[tuple[str, str]]:
         ours, plain, river = cost.values()
         yield (
             f"CPU a message, {title}",
-            f"{ours:.0f} µs; the plain script {plain:.0f} ({plain / ours:.1f}x), river {river:.0f} ({river / ours:.1f}x)",
+            f"{ours:.0f} µs; the plain script {plain:.0f} ({plain / ours:.1f}x), "
+            f"river {river:.0f} ({river / ours:.1f}x)",
         )
 
 
@@ -121,7 +129,8 @@ def large_fleet(model: Path) -> Iterator[tuple[str, str]]:
     yield (
         "10,000 assets",
         f"{peak:.0f} MB at the peak, a scrape in {1000 * times['/metrics']:.0f} ms, the page's list in "
-        f"{1000 * times['/api/fleet']:.0f} ms, {missed:.0f} samples dropped, ready {recovery:.1f} s after `kill -9`",
+        f"{1000 * times['/api/fleet']:.0f} ms, {missed:.0f} samples dropped, "
+        f"ready {recovery:.1f} s after `kill -9`",
     )
 
 

@@ -1,4 +1,4 @@
-"""A fleet of Tennessee Eastman plants, and a publisher that is cheap enough not to disturb what it measures."""
+"""A fleet of Tennessee Eastman plants, and a publisher cheap enough not to disturb a measurement."""
 
 import shutil
 import socket

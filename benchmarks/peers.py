@@ -1,4 +1,4 @@
-"""What a user would write in place of the daemon: `python -m benchmarks.peers plain|river PORT METRICS_PORT`."""
+"""What a user would write in place of the daemon. Arguments: plain|river BROKER_PORT METRICS_PORT."""
 
 import json
 import sys

@@ -1,5 +1,6 @@
 import json
 import shutil
+import sys
 from pathlib import Path
 
 import click
@@ -90,6 +91,6 @@ def export(output: Path | None, url: str) -> None:
 
     with (
         request(url, "/api/journal.csv") as journal,
-        replacing(output) if output else nullcontext(click.get_binary_stream("stdout")) as file,
+        replacing(output) if output else nullcontext(sys.stdout.buffer) as file,
     ):
         shutil.copyfileobj(journal, file)

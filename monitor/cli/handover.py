@@ -13,8 +13,8 @@ from monitor.live.flags import Flags
 def handover(sources: tuple[Path, ...], flags: Flags) -> None:
     """Fill a new worker's state folder from those of stopped workers.
 
-    Give it the options that the new worker will run with. It takes the assets of that worker's partitions, with
-    their open alarms, totals, history and undelivered events. The old folders keep all that they have.
+    Give it the options that the new worker will run with. It takes the assets of that worker's partitions,
+    with their open alarms, totals, history and undelivered events. The old folders keep all that they have.
     """
     from monitor.live.handover import hand_over
     from monitor.live.plan import prepare

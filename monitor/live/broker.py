@@ -11,7 +11,7 @@ from urllib.parse import SplitResult, unquote, urlsplit
 
 import msgspec
 from paho.mqtt.client import CallbackOnMessage, Client
-from paho.mqtt.enums import CallbackAPIVersion
+from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
 from monitor.core.errors import InputError
@@ -64,9 +64,12 @@ def address_of(url: str) -> Address:
     raise InputError("a broker's address is mqtt://HOST:PORT, or mqtts://HOST:PORT for TLS")
 
 
-def new_client(broker: Broker, url: str, session: str = "") -> Client:
+def new_client(broker: Broker, url: str, session: str = "", version_5: bool = False) -> Client:
     """A client that is not yet connected. The broker keeps a named session's messages while it is away."""
-    client = Client(CallbackAPIVersion.VERSION2, session, clean_session=not session)
+    if version_5:
+        client = Client(CallbackAPIVersion.VERSION2, session, protocol=MQTTProtocolVersion.MQTTv5)
+    else:
+        client = Client(CallbackAPIVersion.VERSION2, session, clean_session=not session)
     parts = _split(url)
     username = unquote(parts.username or "") or broker.username or secret("FAULTWATCH_BROKER_USERNAME")
     password = unquote(parts.password or "") or secret("FAULTWATCH_BROKER_PASSWORD", broker.password_file)
@@ -97,7 +100,7 @@ def _tls(broker: Broker) -> ssl.SSLContext:
 def connected(
     broker: Broker, subscriptions: Sequence[str] = (), on_message: CallbackOnMessage | None = None
 ) -> Iterator[Client]:
-    """A client on paho's own thread, for commands that keep no session. It resubscribes when it reconnects."""
+    """A client on paho's own thread, for commands that keep no session. It subscribes at each connection."""
     address, client = address_of(broker.urls[0]), new_client(broker, broker.urls[0])
     answers: queue.SimpleQueue[list[ReasonCode]] = queue.SimpleQueue()
 

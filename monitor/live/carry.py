@@ -1,10 +1,11 @@
 """Stored engine records, and what is left of them when the model is replaced.
 
-Windows and smoothing mean nothing to another model, so the asset warms up again. Its place in time and its open
-alarm carry over: the alarm keeps its id and stays open until the new model sees the asset recover.
+Windows and smoothing mean nothing to another model, so an asset warms up again. Its place in time and its
+open alarm carry over: the alarm keeps its id, and stays open until the new model sees the asset recover.
 """
 
 import ast
+from collections.abc import Callable
 
 import msgspec
 import numpy as np
@@ -12,10 +13,11 @@ from numpy.lib.format import descr_to_dtype, dtype_to_descr
 
 from monitor.core.decisions import NONE
 from monitor.core.engine import Engine
-from monitor.core.run import UNKNOWN
+from monitor.core.run import UNKNOWN, Run
 
 CARRIED = ("time", "state", "alarm", "latch", "episode", "onset", "unusual", "warning", "blind")
 NAMED = ("diagnosis", "announced", "announced_before")
+PRIMING_ROWS = 200
 
 
 class Layout(msgspec.Struct, frozen=True):
@@ -26,33 +28,41 @@ class Layout(msgspec.Struct, frozen=True):
     names: tuple[str, ...]
     channels: tuple[str, ...]
 
+    def read(self, stored: bytes) -> np.ndarray:
+        return np.frombuffer(stored, descr_to_dtype(ast.literal_eval(self.fields)))
+
 
 def layout_of(engine: Engine, digest: str) -> Layout:
-    return Layout(
-        digest, repr(dtype_to_descr(engine.memory.dtype)), engine.model.names, engine.model.channels
-    )
-
-
-def read_records(stored: bytes, layout: Layout, engine: Engine, digest: str) -> np.ndarray:
-    """Records for this engine, from those of any."""
-    if layout == layout_of(engine, digest):
-        return np.frombuffer(stored, engine.memory.dtype)
-    old: np.ndarray = np.frombuffer(stored, descr_to_dtype(ast.literal_eval(layout.fields)))
-    new: np.ndarray = np.zeros(len(old), engine.memory.dtype)
     model = engine.model
+    return Layout(digest, repr(dtype_to_descr(engine.memory.dtype)), model.names, model.channels)
+
+
+def carry_over(
+    old: np.ndarray, layout: Layout, engine: Engine, slots: np.ndarray, tail: Callable[[str, int], Run | None]
+) -> None:
+    """Fill these slots from another model's records. `tail` gives an asset's latest stored rows."""
+    # A score that began again from nothing would read as a recovery, so alarmed assets get a run-up.
+    for slot in slots[old["alarm"]]:
+        if run := tail(engine.asset_at[slot], PRIMING_ROWS):
+            engine.step(np.full(len(run), slot), run.times, run.values)
+
+    new, model = engine.memory[slots], engine.model
     for field in CARRIED:
         new[field] = old[field]
-    new["score"] = new["last_score"] = np.nan
-
+    new["score"][~new["started"]] = new["last_score"][~new["started"]] = np.nan
     known = [model.names.index(name if name in model.names else UNKNOWN) for name in layout.names]
     renamed = np.array([*known, NONE])  # NONE, as an index, picks the last.
     for field in NAMED:
         new[field] = renamed[old[field]]
-    finding, rows = new["finding"], np.arange(len(old))
-    finding["diagnosis"], finding["top_channels"] = renamed[old["finding"]["diagnosis"]], NONE
-    finding["probabilities"][rows, finding["diagnosis"]] = old["finding"]["probabilities"].max(axis=1)
+    finding, before = new["finding"], old["finding"]
+    finding["diagnosis"], finding["top_channels"], finding["probabilities"] = (
+        renamed[before["diagnosis"]],
+        NONE,
+        0,
+    )
+    finding["probabilities"][np.arange(len(old)), finding["diagnosis"]] = before["probabilities"].max(axis=1)
     if layout.channels == model.channels:
         new["sensors"] = old["sensors"]
         for field in ("top_channels", "actual", "expected"):
-            finding[field] = old["finding"][field]
-    return new
+            finding[field] = before[field]
+    engine.memory[slots] = new

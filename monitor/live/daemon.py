@@ -16,9 +16,11 @@ from monitor.live.store import FAILURES
 from monitor.live.transport import Transport
 from monitor.live.webhooks import Courier
 
-STEP = SECOND * 15 // 1000  # The engine has a cost for each call, which the messages of this long share.
-STEP_BYTES = 2 << 20
-IDLE_STEP = SECOND // 5
+STEP = 0.015  # seconds. The engine has a cost for each call, which the messages of this long share.
+IDLE_STEP = 0.25
+SHORTEST_NAP = 1e-4
+ROUND_TRIP = 0.005  # A broker that has more to send answers an acknowledgement within this.
+NEWS_SECONDS = 60
 STALLED_SECONDS = 60
 FAREWELL_SECONDS = 2
 
@@ -37,8 +39,9 @@ class Daemon:
         self.stopping = False
         self._next_plan: Plan | None = None
         self._reloading = threading.Lock()
-        self._turned_at = time.monotonic()
-        self._stepped_at = self._released_at = self._tidied_at = 0
+        self._made = self._turned_at = time.monotonic()
+        self._stepped_at = self._tidied_at = 0.0
+        self._left_over = False
         self.notices: set[str] = set()
 
     @property
@@ -92,45 +95,63 @@ class Daemon:
                 courier.start()
 
     def _turn(self) -> None:
-        fleet, transport = self.fleet, self.transport
-        started = self._turned_at = time.monotonic()
+        transport, started = self.transport, time.monotonic()
+        self._turned_at = started
         received = transport.receive()
-        now, since = time.time_ns(), fleet.waiting_since
-        if fleet.waiting_bytes > STEP_BYTES or not 0 <= now - self._stepped_at < (
-            STEP if since else IDLE_STEP
-        ):
-            self._stepped_at = now
-            caught_up = transport.caught_up and abs(now - self._released_at) >= IDLE_STEP
-            self._released_at = now if caught_up else self._released_at
-            fleet.decide(now, caught_up)
-            self.lag = (time.time_ns() - since) / SECOND if since else 0
-            if abs(now - self._tidied_at) > SECOND:
-                self._tidy(now)
-            transport.send()
+        if self._until_step() <= 0:
+            self._step()
         if self._next_plan:
             plan, self._next_plan = self._next_plan, None
-            fleet.reconfigure(plan, time.time_ns())
+            self.fleet.reconfigure(plan, time.time_ns())
             self._open()
             self.reloaded = True
             log.info("reloaded the configuration and its models")
-        if received and transport.dry and (nap := started + transport.nap - time.monotonic()) > 1e-4:
+        nap = min(started + transport.pace.nap - time.monotonic(), self._until_step())
+        if received and transport.pace.dry and nap > SHORTEST_NAP:
             time.sleep(nap)
-        due = self._stepped_at + (STEP if fleet.waiting_since else IDLE_STEP) - time.time_ns()
-        transport.wait(min(max(due, 0), IDLE_STEP) / SECOND)
+        transport.wait(max(0, min(self._until_step(), ROUND_TRIP if transport.pace.behind else IDLE_STEP)))
 
-    def _tidy(self, now: int) -> None:
-        self._tidied_at = now
-        self.fleet.tidy(now)
+    def _until_step(self) -> float:
+        """While messages pile up at the broker, reading comes first: a broker drops what it cannot queue."""
+        backlog = self.fleet.backlog
+        if not backlog or (self.transport.pace.behind and not backlog.full):
+            pause = IDLE_STEP
+        else:
+            pause = 0 if self._left_over or backlog.full else STEP
+        return self._stepped_at + pause - time.monotonic()
+
+    def _step(self) -> None:
+        with self.fleet.lock:
+            started, since = time.monotonic(), self.fleet.backlog.oldest
+        if tidying := started - self._tidied_at >= IDLE_STEP:
+            self._tidied_at = started
+        self.fleet.decide(time.time_ns(), caught_up=tidying and self.transport.caught_up)
+        self.lag = (time.time_ns() - since) / SECOND if since else 0
+        self.transport.send()
+        if tidying:
+            self._tidy()
+        self._stepped_at, self._left_over = time.monotonic(), bool(self.fleet.backlog)
+
+    def _tidy(self) -> None:
+        self.fleet.tidy(time.time_ns())
         with self.fleet.lock:
             feeds = [feed for watch in self.fleet.watches.values() for feed in watch.feeds.values()]
             notices = {notice for feed in feeds for notice in feed.notices()}
+        if (
+            not self.transport.heard_at
+            and self.transport.caught_up
+            and time.monotonic() > self._made + NEWS_SECONDS
+        ):
+            notices.add(
+                "no message has come yet: check the topic, and that the broker lets this user read it"
+            )
         for notice in sorted(notices - self.notices)[:10]:
             log.warning("%.300r", notice)
         self.notices = notices
 
     def _finish(self) -> None:
         deadline = time.monotonic() + FAREWELL_SECONDS
-        self.fleet.decide(time.time_ns(), caught_up=False)
+        self.fleet.checkpoint(time.time_ns())
         while self.transport.send() and time.monotonic() < deadline:
             self.transport.wait(0.05)
             self.transport.receive()
@@ -141,8 +162,8 @@ class Daemon:
         with self._reloading:
             try:
                 plan, running = prepare(self.flags), self.fleet.plan
-                if (plan.listen, plan.config.state) != (running.listen, running.config.state):
-                    raise InputError("a change of `listen` or `state` needs a restart")
+                if _fixed(plan) != _fixed(running):
+                    raise InputError("a change of `listen`, `state` or the partitions needs a restart")
                 self._next_plan = plan
             except (InputError, OSError) as error:
                 self.reloaded = False
@@ -162,3 +183,7 @@ class Daemon:
             ):
                 return number, entry
         return None
+
+
+def _fixed(plan: Plan) -> object:
+    return plan.listen, plan.config.state, plan.config.partitions

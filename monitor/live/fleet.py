@@ -1,7 +1,7 @@
 """All that the daemon knows, and how it is kept. There is no socket here, and time is an argument.
 
 Messages go to the inbox at once, and events to the journal as they are found. Everything else is written at a
-checkpoint, every few seconds. So the state is always the last checkpoint with the inbox replayed on top of it.
+checkpoint, seconds apart. So the state is always the last checkpoint with the inbox replayed on top.
 """
 
 import threading
@@ -16,6 +16,7 @@ from monitor.core.errors import InputError
 from monitor.core.times import SECOND, rfc3339
 from monitor.data.atomic import replacing
 from monitor.data.model_file import load_model
+from monitor.live.backlog import Backlog
 from monitor.live.config import ModelConfig
 from monitor.live.feed import Message
 from monitor.live.history import History, Period
@@ -32,7 +33,7 @@ DAY = 86_400 * SECOND
 CHECKPOINT_AGE = 30 * SECOND
 CHECKPOINT_BYTES = 48 << 20
 CHECKPOINT_ROWS = 4096
-ROWS_AN_ASSET = 16  # A checkpoint has a cost for each asset, which this many rows share.
+SHARED_BY = 16  # A checkpoint waits for this many times as much input as the state that it would write.
 CHECKPOINT_PAUSE = SECOND // 4
 PROBE_BYTES = 4 << 20
 
@@ -47,45 +48,43 @@ class Fleet:
         self.plan, self.store = plan, Store(plan.config.state, create=True)
         self.journal = Journal(self.store)
         self.failure: str | None = None
-        self.waiting_since: int | None = None  # when the oldest undecided message arrived
-        self.waiting_bytes = 0
         self._saved_at, self._must_save = now, False
+        stored = self.store.get("partitions", list[str], plan.config.partitions)
+        if stored not in ([""], plan.config.partitions) and self.store.one("SELECT count(*) FROM assets"):
+            raise InputError(
+                f"{self.store.folder} holds the assets of other partitions, whose alarms would be stranded: "
+                "fill a new folder with `faultwatch handover`"
+            )
         self._load(now)
 
     def receive(self, delivery: Delivery) -> None:
         """Once this returns, the messages may be acknowledged."""
         with self._guarded():
-            self.waiting_bytes += self.inbox.append(delivery)
-            self.routes.sort(delivery.messages)
-            self.waiting_since = self.waiting_since or delivery.messages[0].arrived
+            self.backlog.add(delivery.messages, self.inbox.append(delivery))
 
     def decide(self, now: int, caught_up: bool) -> None:
-        with self.changing(now, caught_up):
+        """Decide on the oldest batch of the backlog."""
+        with self._transaction(now):
+            batch = self.backlog.batch()
+            self._log_step(Step(now, batch, caught_up and batch == len(self.backlog)))
             rows = sum(watch.unsaved_rows for watch in self.watches.values())
             assets = sum(len(watch.changed) for watch in self.watches.values())
-            age = now - self._saved_at
-            self._must_save |= (
-                self.inbox.size > CHECKPOINT_BYTES
-                or not 0 <= age < CHECKPOINT_AGE
-                or (rows > max(CHECKPOINT_ROWS, ROWS_AN_ASSET * assets) and age > CHECKPOINT_PAUSE)
-            )
+            age = abs(now - self._saved_at)
+            worthwhile = rows > max(CHECKPOINT_ROWS, SHARED_BY * assets) and age > CHECKPOINT_PAUSE
+            due = self.inbox.size > CHECKPOINT_BYTES or (worthwhile and not self.backlog)
+            repaid = self.inbox.size >= SHARED_BY * sum(watch.feed_bytes for watch in self.watches.values())
+            self._must_save |= (due and repaid) or age > CHECKPOINT_AGE
 
     @contextmanager
-    def changing(self, now: int, caught_up: bool = False) -> Iterator[None]:
-        """One transaction, which starts by deciding on all that waits. An InputError must come before any change."""
+    def changing(self, now: int) -> Iterator[None]:
+        """A transaction on the state as of the latest message. An InputError must come before any change."""
         refusal = None
-        with self._guarded():
-            with self.store.transaction():
-                self.inbox.append(Step(now, caught_up))
-                self._step(Step(now, caught_up))
-                try:
-                    yield
-                except InputError as error:
-                    refusal = error
-                if saved := self._must_save:
-                    self._save(now)
-            if saved:
-                self.inbox.advance()
+        with self._transaction(now):
+            self._catch_up(now)
+            try:
+                yield
+            except InputError as error:
+                refusal = error
         if refusal:
             raise refusal
 
@@ -121,7 +120,7 @@ class Fleet:
 
     def tidy(self, now: int) -> None:
         """End shelving that has run out, and forget assets that have long been silent."""
-        with self.changing(now):
+        with self._transaction(now):
             for (model, asset), until in self.journal.shelves().items():
                 if until <= now:
                     self.journal.shelve(model, asset, until, "", now)
@@ -149,6 +148,7 @@ class Fleet:
             with replacing(probe) as file:
                 file.write(bytes(PROBE_BYTES))
             probe.unlink()
+            self.inbox.close()
             self._load(now)
             self.failure = None
             log.info("the state folder can be written again")
@@ -165,9 +165,28 @@ class Fleet:
                 log.error("%s. Messages are left with the broker until that is mended", self.failure)
                 raise StorageError(self.failure) from error
 
+    @contextmanager
+    def _transaction(self, now: int) -> Iterator[None]:
+        with self._guarded():
+            with self.store.transaction():
+                yield
+                if saving := self._must_save:
+                    self._catch_up(now)
+                    self._save(now)
+            if saving:
+                self.inbox.advance()
+
+    def _catch_up(self, now: int) -> None:
+        while self.backlog:
+            self._log_step(Step(now, self.backlog.batch(), False))
+
+    def _log_step(self, step: Step) -> None:
+        self.inbox.append(step)
+        self._step(step)
+
     def _load(self, now: int) -> None:
         """Replay the inbox under the models and feeds that it was written for, then change to the plan's."""
-        store, plan = self.store, self.plan
+        store, plan, self.backlog = self.store, self.plan, Backlog()
         wanted = [(assignment.config, assignment.digest) for assignment in plan.assignments]
         with store.transaction():
             self.history, self.inbox = History(store), Inbox(store.folder, store.get("generation", int, 0))
@@ -175,12 +194,14 @@ class Fleet:
             self.journal.deliver_to({hook.destination: hook.min_priority for hook in plan.webhooks})
             former = store.get("models", list[tuple[ModelConfig, str]], wanted)
             self._assign([found for config, digest in former if (found := self._find(config, digest))])
+            for watch in self.watches.values():
+                watch.presence.excuse(store.get("loaded", int, 0))
             for record in self.inbox.replay():
                 if isinstance(record, Step):
                     self._step(record)
                 else:
-                    self.routes.sort(record.messages)
-            self._step(Step(now, False), listening=False)
+                    self.backlog.add(record.messages, 0)
+            self._step(Step(now, len(self.backlog), False), listening=False)
             if former != wanted:
                 self._save(now)
                 self._assign(plan.assignments)
@@ -189,7 +210,9 @@ class Fleet:
                 watch.replies.clear()
             self._drop_leftovers(now)
             store.put("models", wanted)
+            store.put("loaded", now)
             store.put("session", self.session)
+            store.put("partitions", plan.config.partitions)
             for assignment in plan.assignments:
                 if not (path := self._copy_of(assignment.digest)).exists():
                     with replacing(path) as file:
@@ -232,7 +255,7 @@ class Fleet:
                 self.store.run("DELETE FROM assets WHERE model = ?", model)
 
     def _step(self, step: Step, listening: bool = True) -> None:
-        self.waiting_since, self.waiting_bytes = None, 0
+        self.routes.sort(self.backlog.take(step.deliveries))
         for watch in self.watches.values():
             events = watch.step(step.now, step.caught_up) + (watch.find_silent(step.now) if listening else [])
             for event in events:

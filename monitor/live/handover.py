@@ -27,6 +27,7 @@ def hand_over(sources: Sequence[Path], plan: Plan, now: int) -> int:
         olds = [stack.enter_context(closing(Store(folder, exclusive=True))) for folder in sources]
         new = stack.enter_context(closing(Store(plan.config.state, create=True)))
         with new.transaction():
+            new.put("partitions", plan.config.partitions)
             for old in olds:
                 _copy(old, new, topics, now)
         return new.one("SELECT count(*) FROM assets")

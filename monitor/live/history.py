@@ -1,19 +1,20 @@
 """Stored decisions and readings, for the page, for late labels and for retraining.
 
-They are kept in chunks: one asset's rows between two checkpoints. A chunk's id is its position, in bytes, in all
-that its table was ever given, so keeping a table within its budget is one range deletion.
+They are kept in chunks: one asset's rows between two checkpoints. A chunk's id is its position, in bytes, in
+all that its table was ever given, so keeping a table within its budget is one range deletion.
 """
 
 import functools
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
+from monitor.core.errors import InputError
 from monitor.core.rates import Rates
 from monitor.core.run import Run
 from monitor.live.store import Store
@@ -67,8 +68,8 @@ class Ring:
     def find(
         self, model: str, asset: str, start: int = -FOREVER, end: int = FOREVER
     ) -> Iterator[tuple[int, int]]:
-        """The last time and the id of each of an asset's chunks that reach into a period, latest stored first."""
-        # The index leads with a section of the table, so a checkpoint rewrites a few of its pages, not one an asset.
+        """The last time and the id of an asset's chunks that reach into a period, latest stored first."""
+        # The index leads with the table's section, so a checkpoint rewrites a few pages, not one an asset.
         oldest = self.store.one(f"SELECT min(id) FROM {self.table}") or 0
         for section in range(self._head(self.table) >> 21, (oldest >> 21) - 1, -1):
             query = f"""SELECT last, id FROM {self.table} WHERE id >> 21 = ? AND model = ? AND asset = ?
@@ -151,6 +152,11 @@ class History:
                 wanted -= len(chunks[-1].decisions)
         return chunks
 
+    def tail(self, model: str, channels: tuple[str, ...], asset: str, rows: int) -> Run | None:
+        """An asset's latest readings of these channels, if any are stored."""
+        parts = [run for chunk in self.latest(model, asset, rows) if (run := self._run_of(chunk, channels))]
+        return _join(parts)[-rows:] if parts else None
+
     def prune(self, budget: int, oldest: int) -> None:
         self.recent.prune(0.2 * budget, 0.5 * budget, oldest)
         self.reviewed.prune(0.05 * budget, 0.25 * budget, 0)
@@ -160,22 +166,28 @@ class History:
             return np.full(len(chunk.decisions), np.nan)
         return chunk.values[:, channels.index(channel)]
 
-    def _run_of(self, chunk: Chunk) -> Run | None:
+    def _run_of(self, chunk: Chunk, channels: tuple[str, ...]) -> Run | None:
         if chunk.values is None:
             return None
         labels = np.array([self.names[code] for code in chunk.decisions["label"].tolist()], object)
-        return Run(
+        run = Run(
             chunk.asset, chunk.decisions["time"], _channels(self.names[chunk.channels]), chunk.values, labels
         )
+        try:
+            return replace(run, channels=channels, values=run.select(channels))
+        except InputError:  # It was stored by a model of other channels altogether.
+            return None
 
     def runs(self, model: str, channels: tuple[str, ...], labelled: bool = False) -> list[Run]:
         """One run an asset, with these channels: all its stored readings, or the chunks that have a label."""
         parts: dict[str, list[Run]] = defaultdict(list)
         for ring in (self.recent, self.reviewed):
             for chunk in ring.read("model = ?", model):
-                if (not labelled or chunk.decisions["label"].any()) and (run := self._run_of(chunk)):
+                if (not labelled or chunk.decisions["label"].any()) and (
+                    run := self._run_of(chunk, channels)
+                ):
                     parts[chunk.asset].append(run)
-        return [_join(parts.pop(asset), channels) for asset in sorted(parts)]
+        return [_join(parts.pop(asset)) for asset in sorted(parts)]
 
 
 @functools.lru_cache
@@ -183,8 +195,8 @@ def _channels(stored: str) -> tuple[str, ...]:
     return msgspec.json.decode(stored, type=tuple[str, ...])
 
 
-def _join(parts: list[Run], channels: tuple[str, ...]) -> Run:
+def _join(parts: list[Run]) -> Run:
     times, order = np.unique(np.concatenate([part.times for part in parts]), return_index=True)
-    values = np.concatenate([part.select(channels) for part in parts])
+    values = np.concatenate([part.values for part in parts])
     labels = np.concatenate([part.labels for part in parts if part.labels is not None])
-    return Run(parts[0].name, times, channels, values[order], labels[order])
+    return Run(parts[0].name, times, parts[0].channels, values[order], labels[order])

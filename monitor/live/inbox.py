@@ -1,9 +1,9 @@
 """The log of all that came in since the last checkpoint.
 
-A message is acknowledged once it is here, so the broker's small window of unacknowledged messages never limits a
-batch. The log also marks when each batch was decided. Feeds and the engine are deterministic, so replaying it
-after a crash rebuilds the same state and the same events. It is a plain file because that costs a fifth of the
-CPU of a table, and its contents live for seconds.
+A message is acknowledged once it is here, so the broker's window of unacknowledged messages never limits a
+batch. The log also marks when each batch was decided. Feeds and the engine are deterministic, so a replay
+after a crash rebuilds the same state and the same events. It is a plain file because that costs a fifth of
+the CPU of a table, and its contents live for seconds.
 """
 
 import os
@@ -11,6 +11,7 @@ import struct
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
+from io import FileIO
 from pathlib import Path
 
 import msgspec
@@ -28,9 +29,10 @@ class Delivery(msgspec.Struct, array_like=True, tag=0):
 
 
 class Step(msgspec.Struct, array_like=True, tag=1):
-    """The deliveries before it were decided at this time."""
+    """The oldest undecided deliveries were decided at this time."""
 
     now: int
+    deliveries: int
     caught_up: bool
 
 
@@ -46,6 +48,7 @@ class Inbox:
         self.folder, self.generation = folder, generation
         self.size = 0
         self._has_messages = self._unsynced = False
+        self._file: FileIO | None = None
         self._buffer, self._encoder = bytearray(), msgspec.msgpack.Encoder()
 
     def replay(self) -> Iterator[Record]:
@@ -62,20 +65,31 @@ class Inbox:
     def append(self, record: Record) -> int:
         self._encoder.encode_into(record, self._buffer, LENGTH.size)
         LENGTH.pack_into(self._buffer, 0, len(self._buffer) - LENGTH.size)
-        with self._path(self.generation).open("ab") as file:
-            self.size += file.write(self._buffer)
+        self._file = self._file or self._path(self.generation).open("ab", buffering=0)
+        written = self._file.write(self._buffer)
+        while written < len(
+            self._buffer
+        ):  # On a full disk the first write is short, and the second says why.
+            written += self._file.write(self._buffer[written:])
+        self.size += written
         if isinstance(record, Delivery):
             self._has_messages = self._unsynced = True
         return len(self._buffer)
 
     def advance(self) -> None:
-        """Start a new log, now that a checkpoint holds this one. The latest messages stay, to be recognised."""
+        """Start a new log, as a checkpoint holds this one. The latest messages stay, to be recognised."""
+        self.close()
         current = self._path(self.generation)
         if self._has_messages:
             (self.folder / PREVIOUS).unlink(missing_ok=True)  # Renaming over it would force a write to disk.
             current.rename(self.folder / PREVIOUS)
         current.unlink(missing_ok=True)
         self.generation, self.size, self._has_messages = self.generation + 1, 0, False
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()
+        self._file = None
 
     def sync(self) -> None:
         """Bound what a power cut can lose. Any thread may call it. A failing disk shows at the next write."""

@@ -1,8 +1,8 @@
 """Alarms and what is done about them, after ISA-18.2.
 
 Each event and each action of an operator is one entry of the journal, and waits in the outbox until every
-destination has it. An alarm is open or cleared, and acknowledged or not. Shelving an asset keeps its alarms from
-the webhooks and from the alert rules for a time. They are still recorded, shown and published over MQTT.
+destination has it. An alarm is open or cleared, and acknowledged or not. Shelving an asset keeps its alarms
+from webhooks and alert rules for a time. They are still recorded, shown and published over MQTT.
 """
 
 import csv
@@ -168,10 +168,10 @@ class Journal:
         )
         newest = self.store.one("SELECT max(number) FROM journal") or 0
         keep = min(young or newest + 1, self.store.one("SELECT min(number) FROM outbox") or newest + 1)
-        if self.store.run("DELETE FROM journal WHERE number < ?", max(keep, newest + 1 - entries)).rowcount:
-            self.store.run(
-                "DELETE FROM alarms WHERE cleared IS NOT NULL AND id NOT IN (SELECT id FROM journal)"
-            )
+        keep = max(keep, newest + 1 - entries)
+        theirs = "SELECT json_extract(CAST(entry AS TEXT), '$.alarm_id') FROM journal WHERE number < ?"
+        self.store.run(f"DELETE FROM alarms WHERE cleared IS NOT NULL AND id IN ({theirs})", keep)
+        self.store.run("DELETE FROM journal WHERE number < ?", keep)
 
     def find(self, identity: str | None) -> Alarm | None:
         return next(iter(self.alarms("id = ?", identity)), None)

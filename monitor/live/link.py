@@ -1,6 +1,9 @@
 """One persistent MQTT session, driven from the daemon's loop through paho's public API.
 
 A thread beside the loop makes the connection, since that blocks, and keeps it alive while the loop is busy.
+
+It speaks MQTT 3.1.1, which every broker knows and which costs paho least. If the broker's window of
+unacknowledged messages holds the stream back, the session continues in MQTT 5, where the client sets it.
 """
 
 import select
@@ -12,14 +15,19 @@ from itertools import cycle
 from typing import Any
 
 from paho.mqtt.client import Client, ConnectFlags, MQTTMessage
+from paho.mqtt.packettypes import PacketTypes
+from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
 from monitor.core.errors import InputError
 from monitor.live.broker import Broker, address_of, new_client
+from monitor.live.inbox import REMEMBERED
 from monitor.live.logs import log, warn
 
 MAX_MESSAGES = 1024  # in one reading
 MAX_BYTES = 2 << 20
+EVENTS_IN_FLIGHT = 100
+NEVER_EXPIRES = 2**32 - 1
 KEEPER_SECONDS = 0.5
 LONGEST_RETRY_SECONDS = 2
 HANDSHAKE_SECONDS = 20
@@ -38,6 +46,7 @@ class Connection:
         self.published: dict[int, int] = {}  # the journal's number for each unconfirmed packet
         self.confirmed: list[int] = []
         self.last_published = 0
+        self.room = EVENTS_IN_FLIGHT
         self.refusal: str | None = None
         self.stored: set[int] | None = None  # fingerprints of messages that may come again
 
@@ -52,7 +61,8 @@ class Link:
         self._filters: dict[str, bool] = {}  # True if the daemon is not ready without it
         self._stale: list[str] = []
         self._address, self._read_at = address_of(broker.urls[0]), 0.0
-        self._closed = threading.Event()
+        self._closed, self._nudged = False, threading.Event()
+        self._version_5: bool | None = None  # None until it is needed; False if the broker lacks it
         self.keeper = threading.Thread(target=self._keep, daemon=True)
 
     def subscribe(self, filters: dict[str, bool], stale: list[str]) -> None:
@@ -110,18 +120,31 @@ class Link:
                 _cork(client.socket(), True)  # All acknowledgements leave in one packet.
                 client.loop_write()
                 _cork(client.socket(), False)
-            if self.problem and time.monotonic() - connection.opened > HANDSHAKE_SECONDS:
+            if (
+                self.problem or not connection.accepted
+            ) and time.monotonic() - connection.opened > HANDSHAKE_SECONDS:
                 connection.refusal = "did not answer"
             if connection.refusal or not client.socket():
                 self._drop(f"the broker at {self._address} {connection.refusal or 'closed the connection'}")
 
     def close(self) -> None:
-        self._closed.set()
         with self.lock:
+            self._closed = True
             self._drop(None)
+            self._nudged.set()
+
+    def widen(self) -> None:
+        with self.lock:
+            if self._version_5 is None and not self.problem:
+                self._version_5 = True
+                self._drop(None)
+                self.problem = None  # The session lives on, so this is no outage.
+                self._nudged.set()
 
     def _drop(self, problem: str | None) -> None:
         if self.connection:
+            if self._version_5 and not self.connection.accepted:
+                self._version_5 = False
             self.connection.client.disconnect()
             self.connection.client.loop_write()
             if sock := self.connection.client.socket():
@@ -132,7 +155,11 @@ class Link:
 
     def _keep(self) -> None:
         urls, pause = cycle(self.broker.urls), 0.0
-        while not self._closed.wait(pause):
+        while True:
+            if self._nudged.wait(pause):
+                self._nudged.clear()
+            if self._closed:
+                return
             if not self.connection:
                 self._connect(next(urls))
                 pause = min(2 * pause + 0.1, LONGEST_RETRY_SECONDS)
@@ -145,10 +172,10 @@ class Link:
     def _connect(self, url: str) -> None:
         self._address = address_of(url)
         try:
-            client = new_client(self.broker, url, self.session)
+            client = new_client(self.broker, url, self.session, bool(self._version_5))
             connection = Connection(client)
             self._wire(connection)
-            client.connect(self._address.host, self._address.port, self.broker.keepalive)
+            client.connect(self._address.host, self._address.port, self.broker.keepalive, **self._options())
             sock: Any = client.socket()
             sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         except (OSError, InputError) as error:
@@ -156,14 +183,22 @@ class Link:
             return
         with self.lock:
             self.connection, connection.opened = connection, time.monotonic()
-            self.close() if self._closed.is_set() else self.write()
+            self.close() if self._closed else self.write()
+
+    def _options(self) -> dict[str, Any]:
+        if not self._version_5:
+            return {}
+        properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
+        properties.SessionExpiryInterval, properties.ReceiveMaximum = NEVER_EXPIRES, REMEMBERED
+        return {"clean_start": False, "properties": properties}
 
     def _wire(self, connection: Connection) -> None:
-        def on_connect(_: Client, __: None, flags: ConnectFlags, reason: ReasonCode, ___: object) -> None:
+        def on_connect(_: Client, __: None, flags: ConnectFlags, reason: ReasonCode, terms: object) -> None:
             if reason.is_failure:
                 connection.refusal = f"refused the connection: {reason}"
                 return
             connection.accepted, connection.resumed = True, flags.session_present
+            connection.room = min(connection.room, getattr(terms, "ReceiveMaximum", connection.room))
             self.connections += 1
             self._ask(connection, list(self._filters))
 

@@ -11,13 +11,11 @@ PULSE = np.dtype([("heard", "<i8"), ("deadline", "<i8"), ("pauses", "<i8", (2,))
 
 
 class Presence:
-    """One pulse for each of the engine's slots. A deadline of 0 is an unused slot, and FOREVER a silent asset."""
+    """One pulse a slot of the engine. A deadline of 0 is an unused slot, and FOREVER a silent asset."""
 
     def __init__(self, period: int, silence: float | None) -> None:
         self.learns = silence is None
-        self.patience = (
-            max(GAP_PERIODS * period, LEAST_PATIENCE) if silence is None else int(silence * SECOND)
-        )
+        self.least = max(GAP_PERIODS * period, LEAST_PATIENCE) if silence is None else int(silence * SECOND)
         self.pulses = np.zeros(0, PULSE)
 
     def fit(self, slots: int) -> None:
@@ -30,12 +28,13 @@ class Presence:
         if self.learns and len(paused):
             pauses[paused] = np.column_stack((pauses[paused, 1], now - heard[paused]))
         heard[slots] = now
-        self._expect(slots, now)
+        self.pulses["deadline"][slots] = now + self._patience(slots)
 
     def excuse(self, now: int) -> None:
         """The daemon was away, which says nothing about the assets."""
         deadlines = self.pulses["deadline"]
-        self._expect(np.flatnonzero((deadlines > 0) & (deadlines < FOREVER)), now)
+        slots = np.flatnonzero(deadlines > 0)
+        deadlines[slots] = np.maximum(deadlines[slots], now + self._patience(slots))
 
     def give_up(self, slots: list[int]) -> None:
         """Their gateway has said that they are offline, so there is no need to wait."""
@@ -50,7 +49,7 @@ class Presence:
     def silent_since(self, time: int) -> list[int]:
         return np.flatnonzero((self.pulses["deadline"] == FOREVER) & (self.pulses["heard"] < time)).tolist()
 
-    def _expect(self, slots: np.ndarray, now: int) -> None:
+    def _patience(self, slots: np.ndarray) -> np.ndarray:
         # One long pause is an outage. Two in a row are the rhythm of a gateway that sends batches or bursts.
         rhythm = self.pulses["pauses"][slots].min(axis=1) * self.learns
-        self.pulses["deadline"][slots] = now + np.maximum(self.patience, MISSED_DELIVERIES * rhythm)
+        return np.maximum(self.least, MISSED_DELIVERIES * rhythm)

@@ -36,8 +36,9 @@ CREATE TABLE alarms (id UNIQUE, model, asset, onset, raised, cleared, priority, 
 CREATE INDEX open_alarms ON alarms (model, asset) WHERE cleared IS NULL;
 CREATE TABLE shelves (model, asset, until, UNIQUE (model, asset));
 CREATE TABLE journal (number INTEGER PRIMARY KEY AUTOINCREMENT, id UNIQUE, recorded, model, asset, entry);
-CREATE TABLE outbox (number REFERENCES journal ON DELETE CASCADE, destination, PRIMARY KEY (number, destination))
-    WITHOUT ROWID;
+CREATE TABLE outbox (number INTEGER REFERENCES journal ON DELETE CASCADE, destination);
+CREATE UNIQUE INDEX outbox_in_order ON outbox (destination, number);
+CREATE INDEX outbox_by_entry ON outbox (number);
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
@@ -86,11 +87,13 @@ class Store:
     def get(self, key: str, kind: type[Value], default: Default) -> Value | Default:
         stored = self.one("SELECT value FROM settings WHERE key = ?", key)
         return (
-            default if stored is None else msgspec.json.decode(stored, type=kind, dec_hook=lambda t, v: t(v))
+            default
+            if stored is None
+            else msgspec.msgpack.decode(stored, type=kind, dec_hook=lambda t, v: t(v))
         )
 
     def put(self, key: str, value: object) -> None:
-        self.run("REPLACE INTO settings VALUES (?, ?)", key, msgspec.json.encode(value, enc_hook=str))
+        self.run("REPLACE INTO settings VALUES (?, ?)", key, msgspec.msgpack.encode(value, enc_hook=str))
 
     @property
     def size(self) -> int:

@@ -11,12 +11,11 @@ from monitor.live.fleet import Fleet
 from monitor.live.inbox import Delivery, fingerprint
 from monitor.live.journal import MQTT
 from monitor.live.link import Connection, Link
+from monitor.live.pace import Pace
 from monitor.live.routes import events_topic, filter_of
 
-EVENTS_IN_FLIGHT = 100
 FILTERS_REMEMBERED = 2000
-USUAL_WINDOW = 20  # unacknowledged messages that Mosquitto allows by default
-LONGEST_NAP = 0.016
+LONGEST_STORED = 17 << 20  # Enough of a payload for any feed to reject it as too large.
 RETAINED_WAIT = SECOND
 
 
@@ -25,11 +24,9 @@ class Transport:
         self.fleet = fleet
         self.links: dict[str, Link] = {}
         self._former_connections = 0
-        self.dry = True  # nothing was left to read
-        self.nap = LONGEST_NAP  # how long messages may gather before the next reading
-        self._window = 1
+        self.pace = Pace()
         self._retained: dict[str, Message] = {}
-        self._heard_at = 0
+        self.heard_at = 0
 
     @property
     def problem(self) -> str | None:
@@ -38,7 +35,7 @@ class Transport:
 
     @property
     def caught_up(self) -> bool:
-        return self.dry and all(link.settled for link in self.links.values())
+        return not self.pace.behind and all(link.settled for link in self.links.values())
 
     @property
     def connections(self) -> int:
@@ -72,18 +69,18 @@ class Transport:
             self._former_connections += link.connections
 
     def wait(self, seconds: float) -> None:
-        if self.dry:
+        if self.pace.dry:
             poll = select.poll()
             for link in self.links.values():
                 if (descriptor := link.fileno()) is not None:
                     poll.register(descriptor, select.POLLIN)
-            poll.poll(1000 * (min(seconds, 0.02) if self._connecting() else seconds))
+            poll.poll(1000 * (min(seconds, 0.005) if self._connecting() else seconds))
 
     def receive(self) -> int:
         """Store and acknowledge what has come. Returns the number of messages."""
-        self.dry, counts = True, [0]
+        dry, counts = True, [0]
         for link in self.links.values():
-            self.dry &= link.read()
+            dry &= link.read()
             connection, packets = link.take()
             if connection and packets:
                 self._store(packets, connection)
@@ -92,22 +89,27 @@ class Transport:
                     for packet in packets:
                         connection.client.ack(packet.mid, packet.qos)
             link.write()
-        if self._retained and time.time_ns() - self._heard_at > RETAINED_WAIT:
+        if self._retained and time.time_ns() - self.heard_at > RETAINED_WAIT:
             messages, self._retained = list(self._retained.values()), {}
             self.fleet.receive(Delivery(messages, [0] * len(messages)))
-        self._pace(max(counts))
+        self.pace.observe(max(counts), dry)
+        if self.pace.throttled:
+            for link in self.links.values():
+                link.widen()
+        if any(link.connection and link.connection.confirmed for link in self.links.values()):
+            self.send()
         return sum(counts)
 
     def send(self) -> bool:
         """Publish from the outbox. Returns whether any event is still on its way."""
         fleet, link = self.fleet, next(iter(self.links.values()))
         with fleet.lock, link.lock:
-            if link.problem or not (connection := link.connection):
+            if not (connection := link.connection) or not connection.accepted:
                 return False
             if connection.confirmed:
                 fleet.delivered(MQTT, connection.confirmed)
                 connection.confirmed = []
-            room = EVENTS_IN_FLIGHT - len(connection.published)
+            room = connection.room - len(connection.published)
             for number, asset, entry in fleet.journal.pending(MQTT, connection.last_published, room):
                 mid = connection.client.publish(events_topic(fleet.plan.config, asset), entry, qos=1).mid
                 connection.published[mid] = connection.last_published = number
@@ -121,16 +123,20 @@ class Transport:
         return session in self.links and self.links[session].broker == self.fleet.plan.config.broker
 
     def _connecting(self) -> bool:
-        return any(not link.connections and time.monotonic() < link.made + 2 for link in self.links.values())
+        return any(
+            not link.connection and (not link.problem or time.monotonic() < link.made + 2)
+            for link in self.links.values()
+        )
 
     def _store(self, packets: list[MQTTMessage], connection: Connection) -> None:
         now = time.time_ns()
         messages, packet_ids = [], []
         for packet in packets:
+            payload = bytes(packet.payload[:LONGEST_STORED])
             try:
-                message = Message(packet.topic, bytes(packet.payload), now, packet.retain)
+                message = Message(packet.topic, payload, now, packet.retain)
             except UnicodeDecodeError:
-                message = Message("", bytes(packet.payload), now)
+                message = Message("", payload, now)
             if packet.dup and fingerprint(message, packet.mid) in self._stored(connection):
                 continue
             if packet.retain and connection.resumed:
@@ -141,7 +147,7 @@ class Transport:
                 self._retained.pop(message.topic, None)
             messages.append(message)
             packet_ids.append(packet.mid)
-        self._heard_at = now
+        self.heard_at = now
         if messages:
             self.fleet.receive(Delivery(messages, packet_ids))
 
@@ -149,14 +155,3 @@ class Transport:
         if connection.stored is None:
             connection.stored = self.fleet.inbox.fingerprints()
         return connection.stored
-
-    def _pace(self, count: int) -> None:
-        """Lingering makes batches, which are cheap, but holds the stream back if the broker's window fills.
-
-        MQTT 3.1.1 does not tell the window's size, so the largest reading so far stands for it.
-        """
-        self._window = window = max(self._window, count)
-        if count >= (0.9 * window if window > USUAL_WINDOW else window / 2) or not self.dry:
-            self.nap /= 2
-        else:
-            self.nap = min(1.1 * self.nap + 1e-5, LONGEST_NAP)

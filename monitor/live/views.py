@@ -31,7 +31,7 @@ class Overview:
         return "shelved" if shelved else "acknowledged" if alarm.acknowledged else "unacknowledged"
 
     def worst_first(self, watch: Watch) -> list[tuple[float, int]]:
-        """Each asset's slot, behind its badness: alarms by status and priority, then blind, warning and score."""
+        """Each asset's badness and slot: alarms by status and priority, then blind, warning and score."""
         memory, slots = watch.engine.memory, slots_of(watch)
         score = np.nan_to_num(memory["score"].clip(0, 1e6))
         badness = score / (1 + score) + np.select([memory["blind"], memory["warning"]], [2, 1])

@@ -1,5 +1,6 @@
 """One model at work: its feeds, its engine, and the totals and rows that follow from them."""
 
+import functools
 from collections.abc import Iterator
 
 import msgspec
@@ -10,7 +11,7 @@ from monitor.core.decisions import Decisions, Event, event_id
 from monitor.core.engine import Engine
 from monitor.core.scoring import CHUNK_ROWS
 from monitor.core.times import SECOND, rfc3339
-from monitor.live.carry import Layout, layout_of, read_records
+from monitor.live.carry import Layout, carry_over, layout_of
 from monitor.live.feed import Feed, Message, Rejection, Samples
 from monitor.live.feeds import FeedConfig, open_feed
 from monitor.live.history import DECISION, Chunk, History, Period
@@ -37,6 +38,7 @@ class Watch:
         self.changed: set[int] = set()  # slots, since the last checkpoint
         self.unsaved: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []  # slots, decisions and values
         self.unsaved_rows = 0
+        self.feed_bytes = 0  # what the feeds added to the last checkpoint
         self._channels = history.code(msgspec.json.encode(self.model.channels).decode())
         self._diagnoses = np.array([*map(history.code, self.model.names), 0])  # NONE picks the last.
         self._restore()
@@ -113,6 +115,7 @@ class Watch:
             ),
         )
         self.changed.clear()
+        self.feed_bytes = 0
         for topic, feed in self.feeds.items():
             for key, value in feed.changes().items():
                 place = self.name, topic, key
@@ -120,6 +123,7 @@ class Watch:
                     self.store.run("DELETE FROM feeds WHERE model = ? AND topic = ? AND key = ?", *place)
                 else:
                     self.store.run("REPLACE INTO feeds VALUES (?, ?, ?, ?)", *place, value)
+                    self.feed_bytes += len(value)
         self.tallies.save()
         self.labels.save()
 
@@ -138,7 +142,11 @@ class Watch:
         ).fetchall()
         assets, topics, pulses, records = zip(*rows, strict=True) if rows else ((), (), (), ())
         slots = self.engine.slots(assets)
-        self.engine.memory[slots] = read_records(b"".join(records), stored, self.engine, self.digest)
+        if stored == layout:
+            self.engine.memory[slots] = np.frombuffer(b"".join(records), self.engine.memory.dtype)
+        else:
+            tail = functools.partial(self.history.tail, self.name, self.model.channels)
+            carry_over(stored.read(b"".join(records)), stored, self.engine, slots, tail)
         self.presence.fit(len(self.engine.memory))
         self.presence.pulses[slots] = np.frombuffer(b"".join(pulses), PULSE)
         self.topic_at = dict(zip(slots.tolist(), topics, strict=True))

@@ -10,7 +10,7 @@ HELD_OUT = 1 / 3
 
 
 def labelled(run: Run) -> Run:
-    return run[run.labels != UNLABELLED]
+    return run[np.asarray(run.labels) != UNLABELLED]
 
 
 def hold_out(run: Run, seen_until: int) -> tuple[Run, Run]:

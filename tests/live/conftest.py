@@ -22,14 +22,17 @@ def running():
         yield stack.enter_context
 
 
-@pytest.fixture(params=["system", "new"])
-def either_mosquitto(request, program):
-    """Version 2.0.11 overshoots its window of unacknowledged messages, which hides faults that 2.0.20 shows."""
-    if request.param == "system":
-        return program("mosquitto")
+@pytest.fixture
+def new_mosquitto():
+    """Version 2.0.11 overshoots its window of unacknowledged messages, which hides faults that this shows."""
     return os.environ.get("FAULTWATCH_NEW_MOSQUITTO") or pytest.skip(
         "needs FAULTWATCH_NEW_MOSQUITTO, 2.0.20 or later"
     )
+
+
+@pytest.fixture(params=["system", "new"])
+def either_mosquitto(request, program):
+    return program("mosquitto") if request.param == "system" else request.getfixturevalue("new_mosquitto")
 
 
 @pytest.fixture

@@ -17,7 +17,17 @@ from monitor.live.flags import Flags
 from monitor.live.link import Link
 from monitor.live.plan import prepare
 from monitor.live.routes import events_topic
-from tests.live.harness import TOPIC, Daemon, faultwatch, free_port, messages_of, offline, outline, wait_until
+from tests.live.harness import (
+    TOPIC,
+    Daemon,
+    Process,
+    faultwatch,
+    free_port,
+    messages_of,
+    offline,
+    outline,
+    wait_until,
+)
 from tests.plants import plant_model, plant_run
 
 
@@ -28,7 +38,8 @@ def configured(running, broker, model_file, tmp_path):
     daemon = Daemon(tmp_path, "--config", tmp_path / "faultwatch.toml")
 
     def write(top="", model=""):
-        text = f'{top}\nbroker.url = "{broker.url}"\n[[models]]\npath = "plant.fw"\nfeeds = [{{topic = "{TOPIC}"}}]\n'
+        text = f'{top}\nbroker.url = "{broker.url}"\n'
+        text += f'[[models]]\npath = "plant.fw"\nfeeds = [{{topic = "{TOPIC}"}}]\n'
         (tmp_path / "faultwatch.toml").write_text(text + model)
         return daemon if daemon.process else running(daemon).wait_ready()
 
@@ -189,6 +200,25 @@ def test_keep_alive_does_not_wait_for_the_loop(broker):
     wait_until(lambda: not link.problem)
     time.sleep(5)  # The broker hangs up after 3 s of silence. Nothing here reads or writes.
     assert (link.problem, link.connections) == (None, 1)
+    link.close()
+
+
+def test_a_broker_without_mqtt_5_keeps_its_session_in_3_1_1(running, program, tmp_path):
+    nats, port = Process(), free_port()
+    config = tmp_path / "nats.conf"
+    config.write_text(
+        f'server_name: one\nlisten: "127.0.0.1:{free_port()}"\njetstream {{store_dir: "{tmp_path}"}}\n'
+        f'mqtt {{listen: "127.0.0.1:{port}"}}'
+    )
+    nats.start = lambda: setattr(nats, "process", subprocess.Popen([program("nats-server"), "-c", config]))
+    running(nats)
+    link = Link(Broker(f"mqtt://127.0.0.1:{port}"), "worker")
+    link.subscribe({"plant/#": True}, [])
+    link.keeper.start()
+    wait_until(lambda: not link.problem)
+    link.widen()
+    wait_until(lambda: link.connections == 2 and not link.problem)
+    assert link.connection.resumed
     link.close()
 
 

@@ -98,6 +98,16 @@ def test_samples_that_the_broker_dropped_are_counted(either_mosquitto, running, 
     assert (daemon.metric("gaps_total"), daemon.metric("missed_samples_total")) == (1, 300)
 
 
+def test_a_small_window_is_widened_without_losing_a_sample(running, new_mosquitto, model_file, tmp_path):
+    broker = running(Mosquitto(new_mosquitto, tmp_path, window=20))
+    gateway = running(Gateway(broker))
+    daemon = running(Daemon(tmp_path, "--model", model_file, "--broker", broker.url, "--topic", TOPIC))
+    daemon.wait_ready().stop()
+    gateway.publish(messages_of(episodes(2000)))
+    assert_as_offline(daemon.start(), gateway, episodes(2000))
+    assert (daemon.metric("broker_connections_total"), daemon.metric("rejected_total")) == (2, 0)
+
+
 def test_a_changed_topic_keeps_the_assets_and_drops_the_old_subscription(daemon, gateway):
     runs, moved = episodes(), "site/{asset}/samples"
     gateway.publish(messages_of([run[:150] for run in runs]))

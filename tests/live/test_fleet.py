@@ -1,4 +1,4 @@
-"""The daemon's state without its sockets: timelines of messages, crashes and actions, on a clock of our own."""
+"""The daemon's state without its sockets: timelines of messages, crashes and actions, on our own clock."""
 
 import json
 import tempfile
@@ -49,6 +49,8 @@ class Bench:
     def wait(self, seconds):
         self.now += int(seconds * SECOND)
         self.fleet.decide(self.now, caught_up=True)
+        while self.fleet.backlog:
+            self.fleet.decide(self.now, caught_up=True)
         self.fleet.tidy(self.now)
 
     def crash(self, plan=None):
@@ -121,6 +123,17 @@ def test_a_crash_anywhere_changes_nothing(model_file, timeline):
         assert all(np.array_equal(kept.values, run.values) for kept, run in zip(stored, runs, strict=True))
 
 
+def test_a_crash_halfway_through_a_backlog_changes_nothing(bench):
+    runs = [plant_run(1500, 5, "leak", 300, 1200), plant_run(1500, 6, "overheat", 1300)]
+    messages = messages_of(runs)
+    for first in range(0, len(messages), 100):
+        bench.receive(messages[first : first + 100])
+    bench.fleet.decide(bench.now, caught_up=True)
+    assert bench.events() and bench.fleet.backlog
+    bench.crash()
+    assert outline(bench.events()) == offline(plant_model(), runs)[0]
+
+
 def test_a_stored_message_is_recognised_after_checkpoints_and_crashes(bench):
     (message,) = messages_of([plant_run(1)])
     bench.receive([message])
@@ -187,8 +200,9 @@ def test_a_silent_asset_goes_blind_comes_back_and_at_last_expires(bench):
 def test_the_daemons_own_absence_makes_no_asset_blind(bench):
     bench.send(plant_run(20))
     bench.now += DAY
-    bench.crash()
-    bench.wait(1)
+    for _ in range(2):
+        bench.crash()
+        bench.wait(1)
     assert not bench.events("blind")
 
 

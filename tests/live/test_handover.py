@@ -30,6 +30,7 @@ def test_two_workers_become_three_with_their_open_alarms_and_totals(
         each.wait_for(300)
     assert "another faultwatch is using" in hand_over(new[0]).stderr
     assert [each.stop() for each in old] == [0, 0]
+    assert "faultwatch handover" in faultwatch("run", *new[0].arguments, "--state", old[0].state).stderr
     publish(slice(100, None))  # The partitions' sessions hold these.
 
     assert all("took over 2 assets" in hand_over(each).stdout for each in new)
