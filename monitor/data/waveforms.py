@@ -14,8 +14,6 @@ from monitor.data.reading import Reading
 from monitor.data.sheets import blaming, open_sheet, text_rows
 from monitor.data.signals import read_signal
 
-__all__ = ["Recording", "is_manifest", "read_recordings", "read_windows"]
-
 REQUIRED = ("file", "sample_rate")
 BOUNDS = {"sample_rate": (100, 1e8), "rpm": (0, MOST_RPM), "interval_s": (1e-3, 1e6)}
 INTERVAL = 10.0  # seconds between bursts, where nothing says

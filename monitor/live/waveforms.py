@@ -18,9 +18,7 @@ from monitor.live.formats import Decoder, printable
 from monitor.live.formats.base import objects, parse_json
 from monitor.live.stamps import instant, refuse_future
 from monitor.live.topics import TopicPattern
-from monitor.live.waveform_blocks import RAW, Block, decode_json, decode_raw, decode_speed, encode_block
-
-__all__ = ["WaveformFeed", "encode_block"]
+from monitor.live.waveform_blocks import RAW, Block, decode_json, decode_raw, decode_speed
 
 STATE_VERSION = 1
 MAX_SENSORS = 20_000  # Each holds up to two windows.
