@@ -3,8 +3,9 @@
 from benchmarks.common import RECORDINGS, print_table
 from monitor.data.tables import read_runs
 from monitor.training.clustering import AGREEMENTS
-from monitor.training.discover import discover, fit_usual
+from monitor.training.discover import discover
 from monitor.training.fit import fit_model
+from monitor.training.usual import fit_usual
 
 UNDETECTABLE = ("idv03", "idv09", "idv15")
 

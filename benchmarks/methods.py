@@ -24,7 +24,7 @@ COLUMNS = {
     "Mean FDR": "{mean_fdr:.1%}",
     "FAR": "{far:.1%}",
     "CDR": "{cdr:.1%}",
-    "Delay (rows)": "{delay:.0f}",
+    "Median delay (rows)": "{median_delay}",
     "Dimension": "{dimension}",
     "µs a sample": "{microseconds_a_sample:.0f}",
     "Training (s)": "{training_seconds:.1f}",

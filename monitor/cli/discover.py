@@ -50,7 +50,8 @@ def discover(
     from monitor.reports import discovery
     from monitor.reports.html import write_discovery
     from monitor.reports.terminal import print_table
-    from monitor.training.discover import discover, fit_usual
+    from monitor.training.discover import discover
+    from monitor.training.usual import fit_usual
 
     if bool(data) == bool(state) or (state and not model_path):
         raise click.UsageError("give either DATA, or --state with --model")

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from statistics import fmean
+from statistics import fmean, median
 from typing import Any
 
 import numpy as np
@@ -22,7 +22,7 @@ HEADER = (
     "FDR",
     "FAR",
     "CDR",
-    "Delay (rows)",
+    "Median delay",
     "Dimension",
     "µs a sample",
     "Training (s)",
@@ -54,8 +54,10 @@ class Trial:
 
     @property
     def delay(self) -> float:
-        delay = self.evaluation.delay()
-        return np.inf if delay is None else delay
+        """The median over spells, a missed one being endless. A mean would punish finding a fault late."""
+        return median(
+            np.inf if rows is None else rows for spells in self.evaluation.delays.values() for rows in spells
+        )
 
     def summary(self) -> dict[str, Any]:
         return {
@@ -64,6 +66,7 @@ class Trial:
             "textbook": self.settings.textbook,
             "dimension": self.dimension,
             "fdr_at_equal_far": self.equal_fdr,
+            "median_delay": None if np.isinf(self.delay) else self.delay,
             "microseconds_a_sample": self.microseconds,
             "training_seconds": self.training_seconds,
         } | self.evaluation.summary()
@@ -71,7 +74,7 @@ class Trial:
     def row(self) -> list[str]:
         rates = self.evaluation.rates
         shares = percent(self.equal_fdr), percent(rates.mean_fdr), percent(rates.far, 2), percent(rates.cdr())
-        delay = "-" if np.isinf(self.delay) else f"{self.delay:.1f}"
+        delay = "-" if np.isinf(self.delay) else f"{self.delay:g}"
         costs = f"{self.microseconds:.0f}", f"{self.training_seconds:.1f}"
         return [self.name, *shares, delay, str(self.dimension or "-"), *costs]
 
@@ -80,7 +83,7 @@ class Trial:
 RANKINGS: dict[str, Callable[[Trial], Any]] = {
     "overall": lambda trial: (
         -round(200 * trial.equal_fdr * trial.cdr),
-        round(trial.delay),
+        trial.delay,
         round(np.log2(trial.microseconds)),
     ),
     "fdr": lambda trial: -trial.equal_fdr,

@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 
+from monitor.core.run import NORMAL
 from monitor.reports.comparison import Trial
 from monitor.reports.terminal import percent
 from monitor.training.settings import Settings
@@ -11,12 +12,13 @@ from monitor.training.tuning import Search
 
 HEADER = ("Parameter", "Start", "Chosen", "Values tried alone", "Worst merit", "Best merit", "Range (points)")
 FALSE_ALARM_PRICE = 5  # points of merit for each point of FAR over the one asked for
+CHANCE_ROWS = 20  # One false alarm in a short test proves nothing, and is forgiven.
 
 
 def merit(trial: Trial) -> float:
     """The share of faulty rows that are both caught and named, less a price for excess false alarms."""
     rates = trial.evaluation.rates
-    excess = max((rates.far or 0) - trial.settings.far, 0)
+    excess = max((rates.alarmed[NORMAL] - CHANCE_ROWS) / rates.rows[NORMAL] - trial.settings.far, 0)
     return (rates.mean_fdr or 0) * trial.cdr - FALSE_ALARM_PRICE * excess
 
 

@@ -3,10 +3,13 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
+from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
-from monitor.core.run import NORMAL, UNLABELLED, Run
+from monitor.core.baseline import Baseline
+from monitor.core.errors import InputError
+from monitor.core.run import NORMAL, UNLABELLED, Run, channel_key
 from monitor.training.history import gather, is_normal
+from monitor.training.sampling import spread
 
 BLOCK = 4000  # rows decomposed together
 DEVIATIONS = 4.5  # of the sparse part, beyond which a value is an outlier
@@ -51,21 +54,49 @@ def outliers(values: np.ndarray) -> np.ndarray:
     return marked & (marked.mean(axis=0) < MODE_SHARE)
 
 
+def mended(values: np.ndarray, marks: np.ndarray) -> np.ndarray:
+    """Each marked value becomes what the rest of its row, and the row before, lead one to expect.
+
+    Left as holes they would be filled coarsely, and blur the all but exact relations that show weak faults.
+    """
+    x = np.where(marks | ~np.isfinite(values), np.nan, values)
+    if len(x) < 5 * x.shape[1]:  # too few rows to learn the relations from
+        return x
+    mean, scale = np.nanmean(x, axis=0), np.nanstd(x, axis=0) + 1e-300
+    scaled = (x - mean) / scale
+    windows = np.column_stack((scaled, np.roll(scaled, 1, axis=0), np.ones(len(x))))
+    sample = windows[spread(len(x), BLOCK)]
+    filled = np.nan_to_num(sample)
+    for floor in np.geomspace(1e-2, 1e-8, 13):
+        moments = filled.T @ filled / len(filled) + floor * np.eye(filled.shape[1])
+        baseline, filled = Baseline(np.linalg.inv(moments), x.shape[1]), sample.copy()
+        baseline.fill(filled)
+    for start in range(0, len(x), BLOCK):
+        baseline.fill(windows[start : start + BLOCK])
+    return np.where(marks, mean + scale * windows[:, : x.shape[1]], values)
+
+
 def clean(runs: list[Run]) -> tuple[list[Run], int]:
-    """Lone outliers become missing values, and spells of them unlabelled rows. Also counts the outliers."""
+    """Lone outliers are mended, and spells of them lose their label. Also counts the outliers."""
     channels = gather(runs).channels
-    marks = outliers(np.concatenate([run.select(channels)[is_normal(run)] for run in runs]))
+    values = np.concatenate([run.select(channels)[is_normal(run)] for run in runs])
+    marks = outliers(values)
+    crowded = (uniform_filter1d(marks * 1.0, SPELL, axis=0) > 0.4).any(axis=1)
+    spell = maximum_filter1d(crowded, 2 * SPELL)
+    if spell.mean() > 0.5:
+        raise InputError("--clean finds outliers in most of the normal history: choose a steadier period")
+    values[~spell] = mended(values[~spell], marks[~spell])
+
     cleaned, taken = [], 0
+    column_of = {channel_key(name): column for column, name in enumerate(channels)}
     for run in runs:
-        normal = is_normal(run)
-        marked = np.zeros((len(run), len(channels)))
-        marked[normal] = marks[taken : taken + normal.sum()]
-        taken += normal.sum()
-        inside = (uniform_filter1d(marked, SPELL, axis=0) > 0.4).any(axis=1)
-        spell = normal & (uniform_filter1d(inside * 1.0, 2 * SPELL) > 1e-9)
-        lone = replace(run, channels=channels, values=marked).select(run.channels) == 1
-        labels = np.where(spell, UNLABELLED, NORMAL if run.labels is None else run.labels).astype(object)
-        cleaned.append(
-            replace(run, values=np.where(lone & ~spell[:, None], np.nan, run.values), labels=labels)
-        )
+        rows = np.flatnonzero(is_normal(run))
+        own, taken = slice(taken, taken + len(rows)), taken + len(rows)
+        copy = run.values.copy()
+        labels = np.full(len(run), NORMAL, object) if run.labels is None else run.labels.copy()
+        labels[rows[spell[own]]] = UNLABELLED
+        for column, key in enumerate(map(channel_key, run.channels)):
+            if key in column_of:
+                copy[rows, column] = values[own, column_of[key]]
+        cleaned.append(replace(run, values=copy, labels=labels))
     return cleaned, int(marks.sum())

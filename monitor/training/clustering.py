@@ -11,7 +11,7 @@ from sklearn.cluster import KMeans
 Algorithm = Literal["hierarchical", "k-means"]
 
 MOST_GROUPS = 40
-CLOSE_CALL = 0.02  # Between silhouettes this close, Calinski-Harabasz decides.
+CLOSE_CALL = 0.01  # Between silhouettes this close, Calinski-Harabasz decides.
 NO_STRUCTURE = 0.35  # With no better silhouette, the points are all alike or all different,
 APART = 0.8  # and only this distance between unit vectors can say which.
 AGREEMENTS = {

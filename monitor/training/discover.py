@@ -1,7 +1,7 @@
 """Find candidate faults and modes: cut the history into episodes that are not normal, and group those."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,15 +9,11 @@ from monitor.core.decisions import NONE
 from monitor.core.errors import InputError
 from monitor.core.model import Model
 from monitor.core.process import ProcessDetector
-from monitor.core.projections import squared_distances
 from monitor.core.run import NORMAL, UNKNOWN, UNLABELLED, Run
 from monitor.core.scoring import score_run
 from monitor.training.clustering import Algorithm, Clustering, agreement, cluster
-from monitor.training.fit import fit_model
-from monitor.training.history import gather
 from monitor.training.replay import windows_at
 from monitor.training.sampling import spread
-from monitor.training.settings import Settings
 from monitor.training.subspaces import pca
 
 JOIN_ROWS = 30  # An alarm that returns this soon is the same episode.
@@ -25,7 +21,6 @@ FEWEST_ROWS = 10
 MOST_EPISODES = 2000
 DESCRIBED_ROWS = 1000
 DIRECTIONS = 96
-STRETCH = 40
 
 
 @dataclass(frozen=True)
@@ -74,27 +69,25 @@ class Discovery:
         return agreement(truth[truth != UNLABELLED].tolist(), self.clustering.groups[truth != UNLABELLED])
 
     def describe(self, episodes: list[Episode]) -> list[str]:
-        """The channels most to blame, each with how it differs from normal history."""
+        """The channels furthest from normal history, then those most to blame, and how each differs."""
+        channels = self.model.channels
+        values = np.ma.masked_invalid(
+            np.concatenate([e.run[e.rows[spread(len(e.rows), 200)]].select(channels) for e in episodes])
+        )
+        means, deviations, _ = np.array([self.model.history.get(name, (0, 0, 0)) for name in channels]).T
+        levels = np.ma.median(values, axis=0)
+        shifts, swings = ((part / deviations).filled(0) for part in (levels - means, values.std(axis=0)))
+        sizes = np.hypot(shifts, swings)
         blame: Counter[int] = sum((episode.blame for episode in episodes), Counter())
-        words = []
-        for column, count in blame.most_common(4):
-            if count >= max(blame.values()) / 3:
-                name = self.model.channels[column]
-                values = np.concatenate(
-                    [e.run[e.rows].select(self.model.channels)[:, column] for e in episodes]
-                )
-                words.append(f"{name} {behaviour(values, *self.model.history.get(name, (0, 0))[:2])}".strip())
-        return words
+        furthest = [column for column in np.argsort(-sizes)[:2].tolist() if sizes[column] > 3]
+        blamed = [column for column, count in blame.most_common(2) if count >= max(blame.values()) / 3]
 
+        def behaviour(c: int) -> str:
+            if abs(shifts[c]) > max(1, 0.7 * swings[c]):
+                return f"{'high' if shifts[c] > 0 else 'low'} ({levels[c]:.4g}, usually {means[c]:.4g})"
+            return f"swinging ({swings[c]:.1f} times as much as usual)" if swings[c] > 1.5 else "out of step"
 
-def behaviour(values: np.ndarray, mean: float, deviation: float) -> str:
-    values = values[np.isfinite(values)]
-    if not len(values) or not deviation:
-        return ""
-    shift, swing = (np.median(values) - mean) / deviation, values.std() / deviation
-    if abs(shift) > max(1, 0.7 * swing):
-        return f"{'high' if shift > 0 else 'low'} ({np.median(values):.4g}, usually {mean:.4g})"
-    return f"swinging ({swing:.1f} times its usual spread)" if swing > 1.5 else "out of step with the others"
+        return [f"{channels[column]} {behaviour(column)}" for column in dict.fromkeys(furthest + blamed)]
 
 
 def commonest(values: np.ndarray) -> str:
@@ -162,39 +155,3 @@ def signatures(model: Model, episodes: list[Episode]) -> np.ndarray:
     points -= points.mean(axis=0)
     squares, axes = np.linalg.eigh(points @ points.T)
     return (axes * np.sqrt(squares.clip(0)))[:, :-DIRECTIONS:-1]
-
-
-def fit_usual(runs: list[Run]) -> Model:
-    """A model of the history's commonest behaviour, for when nobody has said what is normal."""
-    runs = gather([replace(run, labels=None) for run in runs]).runs
-    usual = densest_stretches(runs)
-    for _ in range(2):  # The calmest stretches understate normal, so add all that they do not alarm on.
-        model = fit_marked(runs, usual)
-        usual = [marks | (score_run(model, run).score < 0.9) for run, marks in zip(runs, usual, strict=True)]
-    return fit_marked(runs, usual)
-
-
-def fit_marked(runs: list[Run], marks: list[np.ndarray]) -> Model:
-    labels = (np.where(marked, NORMAL, UNLABELLED).astype(object) for marked in marks)
-    return fit_model(
-        [replace(run, labels=each) for run, each in zip(runs, labels, strict=True)], Settings(modes=1)
-    )
-
-
-def densest_stretches(runs: list[Run]) -> list[np.ndarray]:
-    """Marks the fifth of the history whose stretches are most alike in level and in spread."""
-    values = np.concatenate([run.values for run in runs])
-    values = np.where(np.isfinite(values), values, np.nan)
-    values = np.where(np.isnan(values), np.nanmedian(values, axis=0), values)
-    stretches = np.array_split(values, np.clip(len(values) // STRETCH, 2, 3000))
-    means, spreads = (
-        np.array([measure(part, axis=0) for part in stretches]) for measure in (np.mean, np.std)
-    )
-    scale = np.maximum(np.median(spreads, axis=0), 1e-3 * values.std(axis=0) + 1e-300)
-    points = np.hstack(((means - np.median(means, axis=0)) / scale, 3 * np.log(spreads / scale + 0.1)))
-    count = max(len(points) // 5, min(len(points) // 2, 8), 2)
-    distances = squared_distances(points, points)
-    centre = np.partition(distances, count - 1, axis=1)[:, count - 1].argmin()
-    chosen = np.isin(np.arange(len(points)), distances[centre].argsort()[:count])
-    marks = chosen.repeat([len(part) for part in stretches])
-    return np.split(marks, np.cumsum([len(run) for run in runs])[:-1])

@@ -38,7 +38,8 @@ class Split:
             raise InputError(f"no row to test on is labelled {NORMAL!r}, so false alarms cannot be measured")
 
     def __str__(self) -> str:
-        return f"Tested on {sum(map(len, self.test)):,} rows: {self.rule}."
+        rows = sum(np.count_nonzero(run.labels != UNLABELLED) for run in self.test if run.labels is not None)
+        return f"Tested on {rows:,} rows: {self.rule}."
 
 
 def split_runs(runs: list[Run], test: list[Run], rule: Rule = "auto", fit: Fit = fit_model) -> Split:
@@ -75,13 +76,15 @@ def by_run(runs: list[Run], rule: Rule) -> tuple[list[Run], list[Run], str] | No
 
 
 def by_time(runs: list[Run]) -> tuple[list[Run], list[Run]]:
-    runs = [run for run in runs if len(run)]
+    """A test run is whole, but only its held-out rows are labelled. If cut, it would start in mid-fault."""
     labels = np.concatenate([run.labels for run in runs if run.labels is not None])
     order = np.concatenate([run.times for run in runs]).argsort(kind="stable")
     held = np.empty(len(labels), bool)
     held[order] = latest(np.unique(labels.astype(str), return_inverse=True)[1][order], HELD_OUT)
-    sides: tuple[list[Run], list[Run]] = [], []
+    train, test = [], []
     for run, marks in zip(runs, np.split(held, np.cumsum([len(run) for run in runs])[:-1]), strict=True):
-        for start, end in pairwise([0, *np.flatnonzero(np.diff(marks)) + 1, len(run)]):
-            sides[int(marks[start])].append(run[start:end])
-    return sides
+        stretches = pairwise([0, *np.flatnonzero(np.diff(marks)) + 1, len(run)])
+        train += [run[start:end] for start, end in stretches if not marks[start]]
+        if marks.any() and run.labels is not None:
+            test.append(replace(run, labels=np.where(marks, run.labels, UNLABELLED)))
+    return train, test

@@ -20,11 +20,12 @@ def test_pursuit_recovers_both_parts(shape):
     np.testing.assert_allclose(principal_component_pursuit(low + sparse, 1e-7), (low, sparse), atol=0.01)
 
 
-def test_spikes_become_missing_and_labelled_faults_stay():
+def test_spikes_are_mended_and_labelled_faults_stay():
     healthy, faulty = plant_run(5000), plant_run(300, 2, "leak", start=0)
     spoiled = spiked(healthy, 7, 30)
     (cleaned, fault), count = clean([spoiled, faulty])
-    spikes, removed = spoiled.values != healthy.values, np.isnan(cleaned.values)
+    spikes, removed = spoiled.values != healthy.values, cleaned.values != spoiled.values
+    assert np.quantile(np.abs(cleaned.values - healthy.values)[spikes], 0.95) < 1
     assert removed[spikes].mean() > 0.98 and removed[~spikes].mean() < 0.002
     assert count == pytest.approx(spikes.sum(), rel=0.1)
     np.testing.assert_array_equal(fault.values, faulty.values)

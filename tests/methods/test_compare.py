@@ -32,7 +32,7 @@ def test_a_split_by_time_tests_each_label_on_its_later_rows_in_unbroken_runs(spe
     labels = np.array([label for label, rows in spells for _ in range(rows)], object)
     run = replace(plant_run(len(labels)), labels=labels)
     train, test = by_time([run])
-    assert sorted(time for part in train + test for time in part.times) == list(run.times)
+    assert sorted(time for part in train + test for time in part.times[part.labels != ""]) == list(run.times)
     assert all(len(set(np.diff(part.times))) <= 1 for part in train + test)
     for label in set(labels):
         before, after = (

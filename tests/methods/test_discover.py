@@ -8,8 +8,9 @@ import pytest
 
 from monitor.data.model_file import save_model
 from monitor.data.tables import read_runs
-from monitor.training.discover import discover, fit_usual
+from monitor.training.discover import discover
 from monitor.training.fit import fit_model
+from monitor.training.usual import fit_usual
 from tests.live.harness import TOPIC, Daemon, Gateway, Mosquitto, messages_of
 from tests.plants import plant_model, plant_run, write_csv
 
