@@ -34,7 +34,7 @@ def run_demo(listen: str) -> None:
         url = start_broker()
         groups = _train(console)
         stack.enter_context(daemon.running(url, groups))
-        console.print(f"The monitor is watching {url}. Its page is at http://{daemon.address}/")
+        console.print(f"The monitor is watching {url}. Its page is at {daemon.url}")
         if daemon.own_token:
             console.print(f"The page will ask for this token: {daemon.own_token}")
         console.print("Everything runs normally at first. Faults start in a few seconds. Ctrl-C stops.\n")
@@ -70,6 +70,6 @@ def _show(console: Console, daemon: Daemon, events: queue.SimpleQueue[MQTTMessag
             while not events.empty():
                 console.print(view.event_line(msgspec.json.decode(events.get().payload, type=Event)))
             if console.is_interactive:
-                live.update(view.overview(fleet, f"http://{daemon.address}/"), refresh=True)
+                live.update(view.overview(fleet, daemon.url), refresh=True)
             elif turn % (RATES_SECONDS / REFRESH_SECONDS) == 0:
                 console.print(*view.rates_lines(fleet), sep="\n")

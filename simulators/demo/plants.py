@@ -31,12 +31,12 @@ TAUGHT = {
     7: "header pressure",
     14: "sticking valve",
 }
-UNTAUGHT = {17: "untaught fault"}
+UNTAUGHT = {11: "cooling swings"}
 # Each plant's faults in turn, and the normal rows before its first.
 SCRIPTS = {
     "plant-1": ((1, 14, 6), 25),
     "plant-2": ((4, 2, 7), 80),
-    "plant-3": ((17, 5), 140),
+    "plant-3": ((11, 5), 140),
     "plant-4": ((0,), 0),
 }
 FAULT_ROW, FAULTY_ROWS, REPAIR_ROWS = 160, 150, 25

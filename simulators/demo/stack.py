@@ -11,14 +11,14 @@ import sys
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
-from http.client import HTTPConnection, HTTPException
+from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from monitor.core.errors import InputError
 from monitor.data.model_file import save_model
+from monitor.live import remote
 from monitor.live.broker import secret
 from monitor.live.plan import is_loopback, listen_address
 from simulators.demo.plants import Group
@@ -27,10 +27,9 @@ PATIENCE_SECONDS = 60
 
 
 def free_port(host: str, port: int = 0) -> int:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        with socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
-        ) as probe:
+        with socket.create_server((host, port), family=family) as probe:
             return probe.getsockname()[1]
     except OSError as error:
         raise InputError(
@@ -63,13 +62,12 @@ class Daemon:
     """`faultwatch run`, as a child process."""
 
     def __init__(self, listen: str, folder: Path) -> None:
-        self.host, port = listen_address(listen)
-        self.port, self.folder = free_port(self.host, port), folder
-        self.address = f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
-        self.own_token = (
-            None if is_loopback(self.host) or secret("FAULTWATCH_TOKEN") else secrets.token_urlsafe()
-        )
-        self._token = self.own_token or secret("FAULTWATCH_TOKEN") or ""
+        host, port = listen_address(listen)
+        self.address = f"{f'[{host}]' if ':' in host else host}:{free_port(host, port)}"
+        self.folder, self.log = folder, folder / "log"
+        self.url, self.own_token = f"http://{self.address}/", None
+        if not is_loopback(host) and not secret("FAULTWATCH_TOKEN"):
+            os.environ["FAULTWATCH_TOKEN"] = self.own_token = secrets.token_urlsafe()
 
     @contextmanager
     def running(self, broker: str, groups: Sequence[Group]) -> Iterator[None]:
@@ -80,27 +78,21 @@ class Daemon:
             config += f"feeds = [{{ topic = '{group.topic}' }}]\n"
         (self.folder / "demo.toml").write_text(config)
         command = [sys.executable, "-m", "monitor", "run", "--config", "demo.toml"]
-        environment = os.environ | {"FAULTWATCH_TOKEN": self._token}
-        with (self.folder / "log").open("wb") as log:
-            self._process = subprocess.Popen(
-                command, cwd=self.folder, env=environment, stdout=log, stderr=log
-            )
+        with self.log.open("wb") as log:
+            self._process = subprocess.Popen(command, cwd=self.folder, stdout=log, stderr=log)
         try:
-            while self.fleet()["problem"]:
-                time.sleep(0.1)
+            self.fleet()
             yield
         finally:
             self._process.kill()  # Its state is thrown away, so it has nothing to finish.
             self._process.wait()
 
     def fleet(self) -> dict[str, Any]:
+        """What the page shows, once the daemon is watching."""
         deadline = time.monotonic() + PATIENCE_SECONDS
         while self._process.poll() is None and time.monotonic() < deadline:
-            with suppress(OSError, HTTPException), closing(HTTPConnection(self.host, self.port, 5)) as http:
-                http.request("GET", "/api/fleet", headers={"Authorization": f"Bearer {self._token}"})
-                if (response := http.getresponse()).status == 200:
-                    return json.load(response)
+            with suppress(InputError):
+                if not (fleet := remote.get(self.url, "/api/fleet"))["problem"]:
+                    return fleet
             time.sleep(0.1)
-        raise InputError(
-            f"the daemon does not answer. Its log ends:\n{(self.folder / 'log').read_text()[-1000:]}"
-        )
+        raise InputError(f"the daemon is not watching. Its log ends:\n{self.log.read_text()[-1000:]}")

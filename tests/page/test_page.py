@@ -6,8 +6,11 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from monitor.data.model_file import save_model
+from monitor.live.waveform_blocks import encode_block
+from simulators.bearing import Bearing
+from simulators.demo.plants import RATE, RPM, bearings
 from tests.live.harness import TOPIC, Daemon, Gateway, Mosquitto, messages_of
-from tests.plants import plant_model, plant_run
+from tests.plants import START, plant_model, plant_run
 
 MARKUP = '<img src=x onerror="alert(1)"> &amp; 50%?=é'
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
@@ -24,11 +27,12 @@ def browser(program):
 @pytest.fixture
 def site(browser, program, tmp_path, request):
     """A daemon and a page. No test may end with a script error, a blocked resource or an outside request."""
-    save_model(plant_model(), model := tmp_path / "plant.fw")
+    train, env = getattr(request, "param", (plant_model, {}))
+    save_model(train(), model := tmp_path / "plant.fw")
     with ExitStack() as stack:
         broker = stack.enter_context(Mosquitto(program("mosquitto"), tmp_path))
         arguments = "--model", model, "--broker", broker.url, "--topic", TOPIC
-        daemon = stack.enter_context(Daemon(tmp_path, *arguments, env=getattr(request, "param", None)))
+        daemon = stack.enter_context(Daemon(tmp_path, *arguments, env=env))
         gateway, page = stack.enter_context(Gateway(broker)), stack.enter_context(browser.new_page())
         problems = []
         page.on("pageerror", problems.append)
@@ -41,7 +45,7 @@ def site(browser, program, tmp_path, request):
             page.goto(daemon.url)
 
         daemon.wait_ready()
-        yield SimpleNamespace(page=page, daemon=daemon, broker=broker, open_with=open_with)
+        yield SimpleNamespace(page=page, daemon=daemon, broker=broker, gateway=gateway, open_with=open_with)
         assert not problems
 
 
@@ -104,6 +108,16 @@ def test_an_operator_acknowledges_shelves_judges_and_exports_and_names_stay_text
     assert "acknowledged" in download.value.path().read_text()
 
 
+@pytest.mark.parametrize("site", [(lambda: bearings().model, {})], indirect=True)
+def test_a_bearing_shows_its_spectrum_with_the_named_defect_marked(site):
+    samples = Bearing("inner_race", seed=1).take(4 * RATE, 0.5)[:, None]
+    site.gateway.publish([("plant/pump/data", encode_block(START, samples, RATE, RPM, None))])
+    site.open_with()
+    expect(site.page.locator(".defect")).to_have_count(4)
+    expect(site.page.locator(".defect.named")).to_have_text("inner_race")
+    expect(site.page.locator(".figures")).to_contain_text(re.compile(r"\d dB.*\d mm/s"))
+
+
 def test_it_never_looks_well_without_the_broker_or_the_daemon(site):
     site.open_with(leaking("a"))
     status = site.page.locator("#status")
@@ -120,7 +134,7 @@ def test_it_never_looks_well_without_the_broker_or_the_daemon(site):
     expect(status).to_have_text("Watching")
 
 
-@pytest.mark.parametrize("site", [{"FAULTWATCH_TOKEN": "a-long-enough-secret"}], indirect=True)
+@pytest.mark.parametrize("site", [(plant_model, {"FAULTWATCH_TOKEN": "a-long-enough-secret"})], indirect=True)
 def test_it_asks_for_the_token_until_it_is_right_and_keeps_it_through_a_reload(site):
     page = site.page
     site.open_with()

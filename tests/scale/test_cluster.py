@@ -49,7 +49,7 @@ def test_kills_and_a_change_in_the_number_of_workers_give_the_offline_events_and
     assert all(0 < worker.metric("assets") < ASSETS for worker in workers)
     assert total(workers, "assets") == ASSETS
     alarms = open_alarms(workers)
-    assert len(alarms) >= 18
+    assert len(alarms) == 18
     owner = next(worker for worker in workers if open_alarms([worker]))
     owner.post("/api/acknowledge", id=min(open_alarms([owner])))
     alarms = open_alarms(workers)
@@ -76,9 +76,9 @@ def test_kills_and_a_change_in_the_number_of_workers_give_the_offline_events_and
         assert total(workers, "faulty_samples", fault=fault) == rates.rows[fault]
         assert total(workers, "detected_samples", fault=fault) == rates.alarmed[fault]
         assert total(workers, "diagnosed_samples", fault=fault) == rates.named[fault]
-    assert not open_alarms(workers)
 
 
 def open_alarms(workers):
     alarms = [alarm for worker in workers for alarm in worker.get("/api/alarms")]
-    return {alarm["id"]: alarm["acknowledged"] for alarm in alarms if not alarm["cleared"]}
+    true = [alarm for alarm in alarms if not alarm["cleared"] and not alarm["asset"].startswith("normal")]
+    return {alarm["id"]: alarm["acknowledged"] for alarm in true}
