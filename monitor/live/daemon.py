@@ -138,7 +138,7 @@ class Daemon:
             feeds = [feed for watch in self.fleet.watches.values() for feed in watch.feeds.values()]
             notices = {notice for feed in feeds for notice in feed.notices()}
         if (
-            not self.transport.heard_at
+            not self.transport.heard
             and self.transport.caught_up
             and time.monotonic() > self._made + NEWS_SECONDS
         ):

@@ -5,8 +5,7 @@ import time
 
 from paho.mqtt.client import MQTTMessage
 
-from monitor.core.times import SECOND
-from monitor.live.feed import Message
+from monitor.live.feed import MAX_PAYLOAD, Message
 from monitor.live.fleet import Fleet
 from monitor.live.inbox import Delivery, fingerprint
 from monitor.live.journal import MQTT
@@ -15,8 +14,6 @@ from monitor.live.pace import Pace
 from monitor.live.routes import events_topic, filter_of
 
 FILTERS_REMEMBERED = 2000
-LONGEST_STORED = 17 << 20  # Enough of a payload for any feed to reject it as too large.
-RETAINED_WAIT = SECOND
 
 
 class Transport:
@@ -26,7 +23,7 @@ class Transport:
         self._former_connections = 0
         self.pace = Pace()
         self._retained: dict[str, Message] = {}
-        self.heard_at = 0
+        self.heard = False
 
     @property
     def problem(self) -> str | None:
@@ -89,7 +86,7 @@ class Transport:
                     for packet in packets:
                         connection.client.ack(packet.mid, packet.qos)
             link.write()
-        if self._retained and time.time_ns() - self.heard_at > RETAINED_WAIT:
+        if self._retained and self.caught_up:
             messages, self._retained = list(self._retained.values()), {}
             self.fleet.receive(Delivery(messages, [0] * len(messages)))
         self.pace.observe(max(counts), dry)
@@ -132,7 +129,7 @@ class Transport:
         now = time.time_ns()
         messages, packet_ids = [], []
         for packet in packets:
-            payload = bytes(packet.payload[:LONGEST_STORED])
+            payload = bytes(packet.payload[: MAX_PAYLOAD + 1])  # enough to reject it as too large
             try:
                 message = Message(packet.topic, payload, now, packet.retain)
             except UnicodeDecodeError:
@@ -147,7 +144,7 @@ class Transport:
                 self._retained.pop(message.topic, None)
             messages.append(message)
             packet_ids.append(packet.mid)
-        self.heard_at = now
+        self.heard = True
         if messages:
             self.fleet.receive(Delivery(messages, packet_ids))
 
