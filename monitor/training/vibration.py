@@ -10,7 +10,9 @@ from msgspec.structs import replace
 from monitor.core.diagnosis import Diagnoser
 from monitor.core.errors import InputError
 from monitor.core.model import Model
-from monitor.core.run import NORMAL, UNLABELLED, Run
+from monitor.core.rates import Rates
+from monitor.core.run import NORMAL, UNKNOWN, UNLABELLED, Run
+from monitor.core.scoring import score_run
 from monitor.core.times import SECOND
 from monitor.core.vibration.detector import SILENT_DB, BandDetector
 from monitor.core.vibration.geometry import DEFECTS, parse_bearing
@@ -20,6 +22,7 @@ from monitor.core.vibration.spectra import BANDS, SEGMENT
 from monitor.core.vibration.waveform import LEVELS, SCORES, SENSOR, Waveform
 from monitor.training.diagnosis import fit_diagnoser
 from monitor.training.gaussian import fit_gaussian
+from monitor.training.method import Method
 from monitor.training.settings import Settings
 
 WINDOW_SECONDS, WINDOW_TURNS, LONGEST_WINDOW = 0.25, 7, 2**20  # A window lasts both of the first two.
@@ -28,7 +31,7 @@ SMOOTHING = 0.3
 NOISE_SCORE = 1.0  # what the envelope of noise scores
 # Examples come from few loads and mountings. A blur, in deviations of all examples, stands for the others.
 BLUR = 0.35
-ROWS_A_CLASS = 800
+ROWS_A_CLASS, MOST_LABELS = 800, 40
 DIMENSION = 40  # Held-out windows of the same recordings are too easy to choose it by.
 
 
@@ -58,6 +61,8 @@ def fit_windows(runs: Sequence[Run], settings: Settings, waveform: Waveform, vib
     rows, labels = rows[labels != UNLABELLED], labels[labels != UNLABELLED].astype(object)
     if NORMAL not in labels:
         raise InputError(f"training needs a healthy recording: label one {NORMAL!r}")
+    if UNKNOWN in labels or len(set(labels)) > MOST_LABELS:
+        raise InputError(f"there may be {MOST_LABELS} different labels, and none may be {UNKNOWN!r}")
     kept = _running_and_sound(waveform, rows, labels == NORMAL)
     rows, labels = np.nan_to_num(rows[kept]), labels[kept]
     detector = _fit_detector(waveform, rows, labels == NORMAL, vibration.rise, settings)
@@ -74,18 +79,21 @@ def fit_windows(runs: Sequence[Run], settings: Settings, waveform: Waveform, vib
     )
     normal = rows[labels == NORMAL]
     profile = zip(waveform.channels, normal.mean(axis=0).tolist(), normal.std(axis=0).tolist(), strict=True)
-    return Model(
+    summary = _summary(detector, len(normal), int((~kept).sum()), trained)
+    model = Model(
         channels=waveform.channels,
         period=round(waveform.window / waveform.sample_rate * SECOND),
         detector=detector,
         namer=namer,
         history={name: (mean, deviation, deviation) for name, mean, deviation in profile},
         notes={
-            "summary": _summary(detector, len(normal), int((~kept).sum()), trained),
+            "summary": summary,
             "settings": msgspec.to_builtins(settings),
             "vibration": msgspec.to_builtins(vibration),
         },
     )
+    summary += _caveats(model, runs, settings)
+    return model
 
 
 def choose_waveform(recordings: Sequence[Recording], vibration: Vibration) -> Waveform:
@@ -183,4 +191,21 @@ def _summary(detector: BandDetector, healthy: int, left_out: int, faults: tuple[
             f"{name} {order:.3f}" for name, order in zip(DEFECTS, waveform.orders, strict=True)
         )
         lines.append(f"It locates defects at these orders of the speed: {orders}.")
+    return lines
+
+
+def _caveats(model: Model, runs: Sequence[Run], settings: Settings) -> list[str]:
+    rates = Rates()
+    for run in runs:
+        if run.labels is not None and (run.labels != NORMAL).any():
+            rates.count(run.labels, score_run(model, run).diagnosis, model.names)
+    lines = [
+        f"Only {detected:.0%} of the windows of {fault} alarm. A lower --rise would catch more."
+        for fault in rates.faults
+        if (detected := rates.fdr(fault) or 0) < 0.9
+    ]
+    if replace(settings, method=Method(), costs={}, textbook=False) != Settings():
+        lines.append(
+            "Of the settings, only the method, costs and textbook apply here. --rise sets the limits."
+        )
     return lines

@@ -141,6 +141,11 @@ def test_geometry_names_a_location_that_has_no_example():
     assert set(names(signal("outer_race"), fit_vibration(examples, Vibration("6205")))) == {"outer_race"}
 
 
+def test_training_says_which_labelled_fault_is_too_mild_to_alarm():
+    examples = [recording(signal(), label="normal"), recording(signal("ball", severity=0.05), label="wear")]
+    assert "Only 0% of the windows of wear alarm" in fit_vibration(examples).notes["summary"][-1]
+
+
 def test_training_needs_a_sound_healthy_signal():
     with pytest.raises(InputError, match="needs a healthy recording"):
         fit_vibration([recording(signal("ball"), label="ball")])
