@@ -205,7 +205,5 @@ def _caveats(model: Model, runs: Sequence[Run], settings: Settings) -> list[str]
         if (detected := rates.fdr(fault) or 0) < 0.9
     ]
     if replace(settings, method=Method(), costs={}, textbook=False) != Settings():
-        lines.append(
-            "Of the settings, only the method, costs and textbook apply here. --rise sets the limits."
-        )
+        lines.append("Of the settings, only method, costs and textbook apply. --rise sets the limits.")
     return lines
