@@ -57,7 +57,8 @@ def try_out(name: str, url: str, folder: Path) -> list[str]:
 if __name__ == "__main__":
     with TemporaryDirectory() as name:
         folder = Path(name)
-        urls = {"wheel": wheel_through_sdist(folder).as_uri(), "git URL": f"git+{CHECKOUT.as_uri()}"}
+        # Older versions of pip refuse a git URL that has no host.
+        urls = {"wheel": wheel_through_sdist(folder).as_uri(), "git URL": f"git+file://localhost{CHECKOUT}"}
         print_table(
             ("Installed from", "Page is up", "First process alarm", "First bearing alarm"),
             (try_out(name, url, folder / str(index)) for index, (name, url) in enumerate(urls.items())),

@@ -26,7 +26,7 @@ def event_line(event: Event) -> Text:
     return Text.assemble(
         (time.strftime("%H:%M:%S  "), "dim"),
         f"{event.asset:8} ",
-        (f"{kind:10} ", STYLES.get(event.type, "yellow")),
+        (f"{kind:12} ", STYLES.get(event.type, "yellow")),
         _detail(event),
     )
 
