@@ -71,13 +71,6 @@ def open_sheet(path: Path, reading: Reading, headless: list[str] | None = None) 
     return _text(lambda: pa.input_stream(path, compression), reading.encoding, reading, headless)
 
 
-def read_small(path: Path) -> Rows:
-    """A short table as text: its header, then its rows that are not empty."""
-    with blaming(path):
-        sheet = open_sheet(path, Reading())
-        return [sheet.names, *(row for batch in sheet.batches for row in text_rows(batch) if any(row))]
-
-
 def text_rows(batch: list[pa.Array]) -> Rows:
     columns = [[texts[code] for code in codes] for texts, codes in map(distinct, batch)]
     return list(map(list, zip(*columns, strict=True)))

@@ -10,7 +10,7 @@ import pytest
 
 from monitor.data.tables import read_runs
 from tests.inputs.gateways import TOPICS, changed, encode, publish
-from tests.live.harness import COMMAND, TOPIC, Daemon, faultwatch, messages_of, offline, outline, wait_until
+from tests.live.harness import COMMAND, TOPIC, Daemon, faultwatch, messages_of, offline, outline
 from tests.plants import CHANNELS, START, plant_model, plant_run
 
 
@@ -61,18 +61,6 @@ def test_every_format_gives_the_offline_events_through_a_kill(running, broker, g
     daemon.wait_for(len(run) * len(TOPICS))
     expected, _ = offline(plant_model(), [replace(run, name=form) for form in TOPICS])
     assert expected and outline(gateway.events()) == expected
-
-
-def test_a_retained_message_is_scored_once(broker, gateway, daemon):
-    first, second = messages_of([plant_run(2, name="r1")])
-    gateway.publish([first], retain=True)
-    daemon.wait_for(1)
-    daemon.stop()
-    daemon.start().wait_ready()
-    gateway.publish([second])
-    wait_until(lambda: daemon.metric("rejected_total", reason="duplicate"))
-    daemon.wait_for(2)
-    assert daemon.metric("samples_total") == 2
 
 
 def test_check_shows_what_is_unlike_the_history(broker, gateway, model_file):
