@@ -218,7 +218,9 @@ class Link:
             connection.received.append(message)
             connection.bytes += len(message.payload)
 
-        def on_publish(_: Client, __: None, mid: int, *___: object) -> None:
+        def on_publish(_: Client, __: None, mid: int, reason: ReasonCode, ___: object) -> None:
+            if reason.is_failure:
+                warn("publish", "the broker refused an event: %s", reason)
             if mid in connection.published:
                 connection.confirmed.append(connection.published.pop(mid))
 
