@@ -31,10 +31,10 @@ def model_of(history):
     return fit_model(runs_in(*history))
 
 
-def left_out(history, test, faults=DETECTABLE):
+def left_out(history, test):
     """The share of alarmed rows called unknown, and FDR, as means over faults that training never saw."""
     unknown, detected = [], []
-    for fault in faults:
+    for fault in DETECTABLE:
         model = fit_model([run for run in runs_in(*history) if fault not in run.labels])
         (run,) = (run for run in runs_in(test) if fault in run.labels)
         decisions, faulty = score_run(model, run), run.labels == fault

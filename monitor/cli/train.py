@@ -41,13 +41,16 @@ def train(
 
     from monitor.data.model_file import save_model
     from monitor.data.tables import read_runs
+    from monitor.data.waveforms import is_manifest
     from monitor.training.fit import fit_model
     from monitor.training.settings import read_settings
 
     refuse_overwriting(output, *data)
     settings = read_settings(settings_path, flags, method)
-    tell("Reading the history")
     if vibration is None:
+        if is_manifest(data[0]):
+            raise click.UsageError(f"{data[0]} lists waveform recordings: add --vibration")
+        tell("Reading the history")
         model = fit_model(read_runs(data, reading, tell=tell), settings, tell)
     else:
         model = train_vibration(data, vibration, settings, tell)

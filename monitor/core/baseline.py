@@ -57,9 +57,13 @@ class Baseline(Frozen):
 
     def reconstruct(self, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """With each channel left out of the window in turn: the fall in distance, and its expected value."""
-        pull = (cells @ self.precision).reshape(len(cells), -1, self.channels).transpose(2, 0, 1).copy()
-        excess = pull @ self._own_covariances
+        pull, excess = self.excesses(cells)
         return np.einsum("cnl,cnl->nc", pull, excess), cells[:, : self.channels] - excess[:, :, 0].T
+
+    def excesses(self, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """By channel, row and lag: the distance's gradient, and the excess over what the others imply."""
+        pull = (cells @ self.precision).reshape(len(cells), -1, self.channels).transpose(2, 0, 1).copy()
+        return pull, pull @ self._own_covariances
 
     @cached_property
     def _regression(self) -> np.ndarray:

@@ -38,6 +38,7 @@ class Probe(Frozen):
     direction: np.ndarray  # in the window, scaled to unit variance when healthy
     swing: Weight | None  # For a swing, the weight of the EWMA that comes before squaring.
     chart: Charts
+    fine_cells: np.ndarray  # It reads these more closely than a hole can be filled, and rests without them.
     fine_channels: np.ndarray  # It reads the last digits of these,
     coarse_steps: np.ndarray  # and rests while one of them arrives rounded to its step.
 
@@ -45,21 +46,22 @@ class Probe(Frozen):
         rounded = (f"{key}_rounded", np.int32, self.fine_channels.shape)
         return [(key, float, (1,)), (f"{key}_swing", float), rounded]
 
+    def can_read(self, tracks: Tracks, key: str, values: np.ndarray, cells: np.ndarray) -> np.ndarray:
+        """`cells` still have their holes."""
+        rounded = is_multiple(values[:, self.fine_channels], self.coarse_steps)
+        coarse = (tracks.streak(f"{key}_rounded", rounded) >= ROUNDED_AFTER).any(axis=1)
+        return ~(coarse | np.isnan(cells[:, self.fine_cells]).any(axis=1))
+
     def follow(
         self,
         tracks: Tracks,
         key: str,
-        values: np.ndarray,
         cells: np.ndarray,
+        readable: np.ndarray,
         active: np.ndarray,
         reset: np.ndarray,
     ) -> np.ndarray:
-        statistic = swung(tracks, f"{key}_swing", cells @ self.direction, self.swing, active)
-        if len(self.fine_channels):
-            rounded = is_multiple(values[:, self.fine_channels], self.coarse_steps)
-            statistic[(tracks.streak(f"{key}_rounded", rounded) >= ROUNDED_AFTER).any(axis=1)] = (
-                self.chart.usual
-            )
+        statistic = swung(tracks, f"{key}_swing", cells @ self.direction * readable, self.swing, active)
         return self.chart.follow(tracks, key, statistic, active, reset)[:, 0]
 
 

@@ -1,6 +1,6 @@
 """Events: the rows at which an asset's condition changes.
 
-raised, diagnosed, cleared   an alarm opens, its name settles or changes, it closes
+raised, diagnosed, cleared   an alarm opens, its name settles, changes or becomes sure, it closes
 warning, warning_cleared     the level below an alarm
 blind, restored              too few channels are left to judge, or enough are back
 sensors                      the set of faulty sensors changes
@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from monitor.core.decisions import NONE, Blame, Event, event_id, needs_review
+from monitor.core.decisions import NONE, REVIEW_BELOW, Blame, Event, event_id, needs_review
 from monitor.core.model import Model
 from monitor.core.stages import Assessment, Sensor
 from monitor.core.times import rfc3339
@@ -30,6 +30,8 @@ def fields(model: Model) -> Fields:
         ("name_age", np.int64),
         ("announced", np.int16),
         ("announced_before", np.int16),
+        ("sure", bool),
+        ("sure_before", bool),
     ]
 
 
@@ -69,7 +71,11 @@ class Batch:
         age = tracks.streak("name_age", (name == tracks.previous("diagnosis", name)) & ~raised)
         settled = self.alarm & (age == SETTLED_ROWS - 1)
         announced = tracks.hold("announced", np.where(settled, name, NONE), settled | raised)
-        return settled & (announced != tracks.previous("announced_before", announced))
+        renamed = settled & (announced != tracks.previous("announced_before", announced))
+        confident = self.finding["probabilities"][np.arange(len(name)), name] >= REVIEW_BELOW
+        confirmed = confident & self.alarm & (name == announced)
+        sure = tracks.hold("sure", confirmed, confirmed | renamed | raised)
+        return renamed | (sure & ~tracks.previous("sure_before", sure) & (name != len(self.model.names) - 1))
 
     def event(self, source: str, asset: str, row: int, kind: str) -> Event:
         time, finding, names = self.times[row], self.finding[row], self.model.names

@@ -35,6 +35,7 @@ class ProcessDetector(Detector):
         windows = self.windower.cut(tracks, values, steps)
         cells, ready = windows.cells, windows.ready
         cells[~ready] = 0
+        readable = {key: probe.can_read(tracks, key, values, cells) for key, probe in self._keyed_probes()}
         statistics = np.empty((len(cells), len(self.charts.limits)))
         for rows, baseline in self._by_mode(windows.mode):
             filled = cells[rows]
@@ -51,7 +52,7 @@ class ProcessDetector(Detector):
         # A strong fault would wind the slow charts up, and they would hold its alarm long after its end.
         probing, hints = ready & (score <= 1), {}
         for key, probe in self._keyed_probes():
-            ratio = probe.follow(tracks, key, values, cells, probing, windows.stopped)
+            ratio = probe.follow(tracks, key, cells, readable[key], probing, windows.stopped)
             score, hints[probe.fault] = np.maximum(score, ratio), probing & (ratio > self.release)
         score[~ready] = np.nan
         return Assessment(

@@ -35,6 +35,7 @@ class Sensors(Frozen):
             ("step", float, shape),
             ("repeats", np.int32, shape),
             ("absences", np.int32, shape),
+            ("since_jump", np.int32, shape),
             ("beyond", bool, shape),
             ("leapt", bool, shape),
         ]
@@ -57,9 +58,17 @@ class Sensors(Frozen):
         conditions[wild] = Sensor.OUT_OF_RANGE
         conditions[tracks.streak("absences", missing) >= DEAD_AFTER] = Sensor.DEAD
         stalled = 2 * np.count_nonzero(doubted, axis=1) > np.count_nonzero(self.doubted_after < NEVER)
-        # A sensor freezes on a healthy reading. A value that rests outside that range may be a dead stop.
-        doubted &= (values >= self.healthy_low) & (values <= self.healthy_high)
-        return Screening(missing | doubted | wild, blip, stalled, conditions)
+        doubted &= ~self._dead_stop(tracks, values, step, repeats)
+        return Screening(missing | doubted | wild | stalled[:, None], blip, stalled, conditions)
+
+    def _dead_stop(
+        self, tracks: Tracks, values: np.ndarray, step: np.ndarray, repeats: np.ndarray
+    ) -> np.ndarray:
+        """A sensor freezes on a healthy reading. A value that jumped out of range, or is far out, is real."""
+        outside = np.maximum(self.healthy_low - values, values - self.healthy_high)
+        jumped_or_rests = (outside > 0) & ((np.abs(step) > self.spike) | (repeats > 0))
+        jumped = tracks.streak("since_jump", jumped_or_rests) > repeats
+        return jumped | (outside > (self.healthy_high - self.healthy_low) / 2)
 
     def _wild(self, tracks: Tracks, values: np.ndarray, step: np.ndarray, excused: np.ndarray) -> np.ndarray:
         """Far out of range, and got there in one leap. A process that runs away gets there by steps."""

@@ -16,7 +16,7 @@ from monitor.training.windows import Examples
 SURPRISES, LEVELS, WHOLE, OWN, PROBES = 0.2, 0.05, 0.01, 0.02, 0.3
 BACKTEST = 0.5  # of the rate, for the general charts together
 WEAK = 0.8  # A known fault that is detected in a smaller share of its rows may get a probe.
-STEADIEST = 1.5  # No channel is expected to err less than this many times its usual variance.
+CAUTION = 10  # over the root of the rows: the share by which a channel's errors may exceed their estimate
 
 
 class DetectorFit:
@@ -34,7 +34,7 @@ class DetectorFit:
 
         # A regression errs more on new rows than on those that it was fitted to, by about this ratio.
         rows, width = 0.9 * np.bincount(normal.mode).min(), normal.cells.shape[1]
-        inflation = STEADIEST * min((rows + width) / max(rows - width, 1), 4)
+        inflation = (1 + CAUTION / np.sqrt(rows)) * min((rows + width) / max(rows - width, 1), 4)
         levels, each, whole = np.split(self.statistics, (channels, 2 * channels), axis=1)
         self.charts = limits.joined(
             limits.level_charts(levels, weight, LEVELS * far / channels, self.allowance.wander),
@@ -62,7 +62,9 @@ class DetectorFit:
             if self.caught[rows].mean() < WEAK
         }
         probes = []
-        for probe, healthy in fit_probes(self.normal.cells, weak, self.allowance, PROBES * self.far):
+        for probe, healthy in fit_probes(
+            self.normal.cells, weak, self.baselines[0], self.allowance, PROBES * self.far
+        ):
             probes.append(probe)
             score[-len(healthy) :] = np.maximum(score[-len(healthy) :], healthy)
         detector = ProcessDetector(

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import eigh
 
+from monitor.core.baseline import Baseline
 from monitor.core.charts import Charts, Probe, swung
 from monitor.core.tracks import one_track
 from monitor.training.allowance import Allowance
@@ -27,9 +28,10 @@ FOLDS = 8
 FINEST = 1e-7  # the least variance of a cell
 SWINGS = (1.0, 0.3)
 WEIGHTS = (0.1, 0.05, 0.02)
-MOST_NORMAL_ROWS = 20_000
+FEWEST_NORMAL_ROWS, MOST_NORMAL_ROWS = 300, 20_000
 FEWEST_ROWS = 80  # of a fault
 LEAST_GAIN = 0.15  # in the fault's detection rate
+ROUNDING_MATTERS, FILLING_MATTERS = 0.02, 0.1  # where they add this much to the variance along a direction
 DOUBT = 8  # A limit on a variance doubles if the smoothed history is worth only this many rows.
 SPARE = (1, 1.2, 1.5, 2, 3, 4)  # Where a fault shows clearly, its limit is raised by one of these,
 WORTH_OF_SPARE = 0.03  # if each factor of e costs less of its detection rate than this.
@@ -85,11 +87,11 @@ def _moments(errors: np.ndarray, swing: float) -> np.ndarray:
 
 
 def fit_probes(
-    normal: np.ndarray, weak: dict[str, WeakFault], allowance: Allowance, far: float
+    normal: np.ndarray, weak: dict[str, WeakFault], baseline: Baseline, allowance: Allowance, far: float
 ) -> Iterator[tuple[Probe, np.ndarray]]:
     """The probes that earn their share of `far`, each with its score on the latest normal rows."""
     weak = {name: fault for name, fault in weak.items() if len(fault.cells) >= FEWEST_ROWS}
-    if not weak:
+    if not weak or len(normal) < FEWEST_NORMAL_ROWS:
         return
     normal = normal[-MOST_NORMAL_ROWS:]
     lags = sorted({1, normal.shape[1] // len(allowance.noise) - 1})
@@ -104,12 +106,22 @@ def fit_probes(
         if best.detected >= fault.caught.mean() + LEAST_GAIN:
             innovations = Innovations(normal, normal.T @ normal / len(normal), allowance, best.kind.lags)
             direction = innovations.direction(best.kind, fault.cells)
-            rounding = (direction.reshape(-1, len(allowance.noise)) ** 2).sum(axis=0) * allowance.rounding
-            fine = np.flatnonzero((rounding > 0.02) & allowance.has_more_digits)
+            rounding = (direction.reshape(-1, baseline.channels) ** 2).sum(axis=0) * allowance.rounding
+            fine = np.flatnonzero((rounding > ROUNDING_MATTERS) & allowance.has_more_digits)
+            cells = _irreplaceable(normal[-1000:], direction, baseline)
             yield (
-                Probe(name, direction, best.kind.swing, best.chart, fine, allowance.fourth_digit[fine]),
+                Probe(
+                    name, direction, best.kind.swing, best.chart, cells, fine, allowance.fourth_digit[fine]
+                ),
                 best.healthy_score,
             )
+
+
+def _irreplaceable(normal: np.ndarray, direction: np.ndarray, baseline: Baseline) -> np.ndarray:
+    """The cells of the channels whose filled values would make healthy rows look unusual along a direction."""
+    along, weights = normal @ direction, direction.reshape(-1, baseline.channels)
+    filled = along - np.einsum("cnl,lc->cn", baseline.excesses(normal)[1], weights)
+    return np.flatnonzero((weights != 0) & ((filled**2).mean(axis=1) > (along**2).mean() + FILLING_MATTERS))
 
 
 def _out_of_fold(

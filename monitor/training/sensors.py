@@ -8,7 +8,7 @@ from monitor.training.history import History, is_normal
 WILD = 100  # deviations past all that the history holds, at the least
 SPIKE = 8  # deviations of a healthy step
 RARELY = 0.001  # the share of healthy rows in which a value may be doubted for repeating
-LIVELY = 0.05  # In a channel that repeats less often, every repeat is doubted: it may be a held value.
+LIVELY = 0.2  # In a channel that repeats less often, every repeat is doubted: it may be a held value.
 SURELY_FROZEN = 20  # rows
 FEW_CHANGES = 30
 RESTING = 0.4
@@ -73,5 +73,5 @@ def _repeats(steps: np.ndarray) -> tuple[int, int]:
     repeats = position - np.maximum.accumulate(np.where(steps == 0, 0, position))
     rare = int(np.quantile(repeats, 1 - RARELY, method="lower"))
     longest = int(repeats.max())
-    doubted = 1 if np.mean(steps == 0) < LIVELY else rare + 1 if rare < 5 else 3 * rare
+    doubted = 3 * rare if rare >= 5 else 1 if np.mean(steps == 0) < LIVELY else rare + 1
     return doubted, max(3 * min(longest, 10 * rare), SURELY_FROZEN)

@@ -1,9 +1,13 @@
 """The figures that the detector must hold on the public recordings, with default settings."""
 
+from dataclasses import replace
+
+import numpy as np
 import pytest
 
 from benchmarks import cases
 from benchmarks.cases import LONG, SHORT
+from monitor.core.scoring import score_run
 from monitor.reports.evaluation import evaluate
 
 pytestmark = pytest.mark.usefixtures("recordings")
@@ -21,7 +25,7 @@ def test_tennessee_eastman(history, test, fdr):
 
 
 def test_faults_left_out_of_training_are_unknown():
-    unknown, fdr = cases.left_out(SHORT, "te/test", cases.DETECTABLE[::3])
+    unknown, fdr = cases.left_out(SHORT, "te/test")
     assert unknown >= 0.65
     assert fdr >= 0.93
 
@@ -29,6 +33,14 @@ def test_faults_left_out_of_training_are_unknown():
 @pytest.mark.parametrize("history", [SHORT, LONG])
 def test_an_alarm_ends_soon_after_its_fault(history):
     assert all(0 < rows <= 15 for rows in cases.recovery(history))
+
+
+@pytest.mark.parametrize("history", [SHORT, LONG])
+def test_no_single_dead_channel_raises_false_alarms(history):
+    (run,) = (run for run in cases.runs_in("te/test") if run.labels[-1] == "normal")
+    for dead in np.eye(len(run.channels), dtype=bool):
+        without = replace(run, values=np.where(dead, np.nan, run.values))
+        assert score_run(cases.model_of(history), without).alarm.mean() <= 0.02
 
 
 def test_three_dead_channels():
