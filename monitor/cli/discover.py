@@ -76,7 +76,7 @@ def discover(
     if output:
         with replacing(output) as file:
             file.write(discovery.labels_file(found).encode())
-        click.echo(f"Wrote {output}: rename its groups, then give it to train with --labels")
+        click.echo(f"Wrote {output}" + ": rename its groups, then train with --labels" * bool(found.episodes))
     if report:
         write_discovery(report, found)
 

@@ -16,11 +16,12 @@ def share_costs(shares: np.ndarray) -> np.ndarray:
 
 
 class Centres(Frozen):
-    centres: np.ndarray
+    scales: np.ndarray
+    centres: np.ndarray  # scaled
     temperature: float
 
     def costs(self, z: np.ndarray) -> np.ndarray:
-        return 2 * squared_distances(z, self.centres) / self.temperature
+        return 2 * squared_distances(z / self.scales, self.centres) / self.temperature
 
 
 class Neighbours(Frozen):

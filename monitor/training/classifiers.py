@@ -30,6 +30,10 @@ def fit_classifier(method: Method, z: np.ndarray, y: np.ndarray) -> Classifier:
 
 
 def fit_centres(z: np.ndarray, y: np.ndarray) -> Centres:
+    """In units of the usual spread within a class. Medians, since one violent fault would set any mean."""
     centres = np.array([z[y == label].mean(0) for label in range(y.max() + 1)])
-    # The median, since one violent fault would set the mean and flatten every probability.
-    return Centres(centres, max(float(np.median(((z - centres[y]) ** 2).sum(axis=1))), 1e-12))
+    squares = (z - centres[y]) ** 2
+    variances = np.median(squares, axis=0) + 1e-9 * z.var(axis=0) + 1e-30
+    variances += 0.1 * variances.mean()  # so that a faint component is not blown up
+    scales = np.sqrt(variances)
+    return Centres(scales, centres / scales, max(float(np.median(squares @ (1 / variances))), 1.0))

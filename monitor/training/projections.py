@@ -35,21 +35,23 @@ def fit_components(method: Method, x: np.ndarray, y: np.ndarray) -> Linear:
     if method.dimension:
         return leading(ranked, method.dimension)
     most = MOST_DISCRIMINANT if method.projection in DISCRIMINANTS else MOST_UNSUPERVISED
-    accuracy = held_out_accuracy(method, x, y, most)
+    accuracy = held_out_accuracy(method, leading(ranked, most), x, y)
     dimension = enough_for_spectrum(ranked.spectrum) if accuracy is None else enough_for_accuracy(accuracy)
     if isinstance(ranked, Principal):  # SPE needs something left out.
         dimension = min(dimension, max(len(ranked.spectrum) - 1, 1))
     return leading(ranked, min(dimension, most))
 
 
-def held_out_accuracy(method: Method, x: np.ndarray, y: np.ndarray, most: int) -> np.ndarray | None:
+def held_out_accuracy(method: Method, projection: Linear, x: np.ndarray, y: np.ndarray) -> np.ndarray | None:
     """For each dimension, on each class's latest rows, fitted on the others. None without two classes."""
     rows = balanced(y, 2 * GRAPH_ROWS)
     x, y, held = x[rows], y[rows], latest(y[rows])
     if len(np.unique(y[held])) < 2:
         return None
-    some = np.flatnonzero(~held)[balanced(y[~held], GRAPH_ROWS // 2)]
-    z = leading(rank_components(method, x[some], y[some]), most).apply(x)
+    if method.projection in DISCRIMINANTS:  # It has seen the held-out labels.
+        some = np.flatnonzero(~held)[balanced(y[~held], GRAPH_ROWS // 2)]
+        projection = leading(rank_components(method, x[some], y[some]), len(projection.offset))
+    z = projection.apply(x)
     return accuracy_by_dimension(z[~held], y[~held], z[held], y[held])
 
 

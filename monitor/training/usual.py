@@ -42,7 +42,7 @@ def core_rows(values: np.ndarray) -> np.ndarray:
     parts = np.array_split(values, np.clip(len(values) // STRETCH, 2, MOST_STRETCHES))
     stretches = np.array([part[: min(len(parts[-1]), STRETCH)] for part in parts])
     stretches /= np.maximum(np.median(stretches.std(axis=1), axis=0), 1e-3 * values.std(axis=0) + 1e-300)
-    count = max(int(CORE * len(parts)), min(len(parts) // 2, 8), 2)
+    count = max(int(CORE * len(parts)), min(len(parts) // 2, 8 + values.shape[1] // 4), 2)
 
     points = np.hstack((stretches.mean(axis=1), 3 * np.log(stretches.std(axis=1) + 0.1)))
     distances = squared_distances(points, points)
@@ -52,7 +52,8 @@ def core_rows(values: np.ndarray) -> np.ndarray:
     windows = np.concatenate((stretches[:, 1:], stretches[:, :-1]), axis=2)
     for _ in range(6):  # the concentration steps of a minimum covariance determinant
         rows = windows[chosen].reshape(-1, windows.shape[2])
-        root = np.linalg.cholesky(np.cov(rows.T) + 1e-4 * np.diag(1 + rows.var(axis=0)))
+        ridge = 1e-4 + (rows.shape[1] / len(rows)) ** 3  # Few rows would confirm themselves.
+        root = np.linalg.cholesky(np.cov(rows.T) + ridge * np.diag(1 + rows.var(axis=0)))
         whitened = (windows - rows.mean(axis=0)) @ np.linalg.inv(root).T
         chosen = np.einsum("srd,srd->s", whitened, whitened).argsort()[:count]
     return np.isin(np.arange(len(parts)), chosen).repeat([len(part) for part in parts])

@@ -73,8 +73,11 @@ def test_the_frozen_svm_has_the_originals_margins_and_votes(classes):
 )
 def test_distance_classifiers_predict_as_scikit_learn(name, original, classes):
     z, y, new = overlapping(classes)
-    costs = fit_classifier(Method(classifier=name), z, y).costs(new)
-    np.testing.assert_array_equal(costs.argmin(axis=1), original.fit(z, y).predict(new))
+    ours = fit_classifier(Method(classifier=name), z, y)
+    scales = ours.scales if name == "centre" else 1
+    np.testing.assert_array_equal(
+        ours.costs(new).argmin(axis=1), original.fit(z / scales, y).predict(new / scales)
+    )
 
 
 def test_what_is_kept_of_a_long_history_is_bounded():
