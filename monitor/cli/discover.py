@@ -47,6 +47,7 @@ def discover(
     from monitor.data.atomic import replacing
     from monitor.data.model_file import load_model
     from monitor.data.tables import read_runs
+    from monitor.data.waveforms import is_manifest
     from monitor.reports import discovery
     from monitor.reports.html import write_discovery
     from monitor.reports.terminal import print_table
@@ -60,6 +61,8 @@ def discover(
     if model_path:
         model = load_model(model_path)
         runs = stored_runs(state, name, model.channels) if state else read_for(model, data, reading)
+    elif is_manifest(data[0]):
+        raise click.UsageError("waveforms need --model: train one on healthy recordings with --vibration")
     else:
         runs = read_runs(data, reading, tell=tell)
         tell("Learning the commonest behaviour")

@@ -41,4 +41,4 @@ def enough_for_accuracy(accuracy: np.ndarray) -> int:
 
 
 def enough_for_spectrum(spectrum: np.ndarray) -> int:
-    return int(np.argmax(spectrum.cumsum() >= SHARE * spectrum.sum())) + 1
+    return max(int(np.argmax(spectrum.cumsum() >= SHARE * spectrum.sum())) + 1, FEWEST)
