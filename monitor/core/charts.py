@@ -7,6 +7,7 @@ from monitor.core.stages import Frozen, Weight
 from monitor.core.tracks import Fields, Tracks
 
 ROUNDED_AFTER = 3  # rows in succession
+JUMP_MEMORY = 0.9999  # a row
 WIDEST_SWING = 10.0  # deviations
 
 
@@ -29,6 +30,26 @@ class Charts(Frozen):
         smoothed += self.usual
         smoothed /= self.limits
         return smoothed
+
+
+class Wandering(Frozen):
+    """The channels whose level charts are widened for drift. What one gains in a sudden step is no drift."""
+
+    channels: np.ndarray
+    widening: np.ndarray
+    sudden: np.ndarray  # the least step that is, scaled
+
+    def fields(self) -> Fields:
+        return [(field, float, self.channels.shape) for field in ("wandering_level", "jumped")]
+
+    def weigh_jumps(self, tracks: Tracks, levels: np.ndarray, steps: np.ndarray) -> np.ndarray:
+        """What to add to these channels' levels, which may hold NaN, to undo the widening for their jumps."""
+        levels = levels[:, self.channels]
+        moves = levels - tracks.previous("wandering_level", levels)
+        jumps = np.where((np.abs(moves) > self.sudden) & np.isfinite(steps)[:, None], moves, 0)
+        jumped = tracks.recur("jumped", np.full(len(levels), JUMP_MEMORY), jumps)
+        still_there = np.minimum(np.maximum(jumped, np.fmin(levels, 0)), np.fmax(levels, 0))
+        return (self.widening - 1) * still_there
 
 
 class Probe(Frozen):

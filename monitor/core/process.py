@@ -3,7 +3,7 @@
 import numpy as np
 
 from monitor.core.baseline import Baseline
-from monitor.core.charts import Charts, Probe, ProjectedDistance
+from monitor.core.charts import Charts, Probe, ProjectedDistance, Wandering
 from monitor.core.stages import Assessment, Detector
 from monitor.core.tracks import Fields, Tracks
 from monitor.core.windows import Windower, Windows
@@ -23,17 +23,19 @@ class ProcessDetector(Detector):
     general: bool  # False in a method's textbook form, which has only its own statistics
     own: ProjectedDistance | None
     charts: Charts  # of the general statistics, then the method's own
+    wandering: Wandering | None
     probes: tuple[Probe, ...]
     usual_score: float
-    leniency: np.ndarray  # Each channel's blame is divided by this.
 
     def fields(self) -> Fields:
         probes = (field for key, probe in self._keyed_probes() for field in probe.fields(key))
-        return [("charts", float, self.charts.limits.shape), *self.windower.fields(), *probes]
+        wandering = self.wandering.fields() if self.wandering else []
+        return [("charts", float, self.charts.limits.shape), *self.windower.fields(), *probes, *wandering]
 
     def assess(self, tracks: Tracks, values: np.ndarray, steps: np.ndarray) -> Assessment:
         windows = self.windower.cut(tracks, values, steps)
         cells, ready = windows.cells, windows.ready
+        jumps = self.wandering and self.wandering.weigh_jumps(tracks, cells, steps)
         cells[~ready] = 0
         readable = {key: probe.can_read(tracks, key, values, cells) for key, probe in self._keyed_probes()}
         statistics = np.empty((len(cells), len(self.charts.limits)))
@@ -43,6 +45,8 @@ class ProcessDetector(Detector):
             cells[rows] = filled
             if self.general:
                 statistics[rows, : 2 * baseline.channels + 1] = general_statistics(baseline, filled)
+        if self.wandering:
+            statistics[:, self.wandering.channels] += jumps
         named = cells[:, : NAMED_ROWS * values.shape[1]]
         if self.own:
             own = self.own.statistics(named)
@@ -65,16 +69,24 @@ class ProcessDetector(Detector):
             sensors=windows.sensors,
             window=named,
             hints=hints,
-            explain=lambda rows: self._explain(windows, rows),
+            explain=lambda rows: self._explain(windows, statistics, rows),
         )
 
-    def _explain(self, windows: Windows, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        cells, mode = windows.cells[rows], windows.mode[rows]
-        blame, expected = np.empty((2, len(rows), len(self.leniency)))
+    def _explain(
+        self, windows: Windows, statistics: np.ndarray, rows: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        cells, mode, channels = windows.cells[rows], windows.mode[rows], self.windower.means.shape[1]
+        blame, expected = np.empty((2, len(rows), channels))
         for some, baseline in self._by_mode(mode):
             blame[some], expected[some] = baseline.reconstruct(cells[some])
         blame[blame < 1e-6] = 0  # A filled channel is blameless, up to round-off.
-        return blame / self.leniency, self.windower.means[mode] + self.windower.scales[mode] * expected
+        if self.general:
+            # A channel that is far from its history counts only as far as its own charts mind.
+            levels, surprises = slice(channels), slice(channels, 2 * channels)
+            ratios = statistics[rows] / self.charts.limits
+            minded = np.maximum(ratios[:, levels] ** 2, ratios[:, surprises]) + 0.2
+            blame = np.sqrt(blame / self.charts.limits[surprises] * minded)
+        return blame, self.windower.means[mode] + self.windower.scales[mode] * expected
 
     def _by_mode(self, mode: np.ndarray) -> list[tuple[np.ndarray | slice, Baseline]]:
         if len(self.baselines) == 1:

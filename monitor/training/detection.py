@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from monitor.core.charts import Charts, ProjectedDistance
+from monitor.core.charts import Charts, ProjectedDistance, Wandering
 from monitor.core.process import NAMED_ROWS, ProcessDetector, general_statistics
 from monitor.core.projections import Projection
 from monitor.core.windows import Windower
@@ -16,6 +16,7 @@ from monitor.training.windows import Examples
 SURPRISES, LEVELS, WHOLE, OWN, PROBES = 0.2, 0.05, 0.01, 0.02, 0.3
 BACKTEST = 0.5  # of the rate, for the general charts together
 WEAK = 0.8  # A known fault that is detected in a smaller share of its rows may get a probe.
+SUDDEN = 3  # deviations in one step, at the least
 CAUTION = 10  # over the root of the rows: the share by which a channel's errors may exceed their estimate
 
 
@@ -62,9 +63,8 @@ class DetectorFit:
             if self.caught[rows].mean() < WEAK
         }
         probes = []
-        for probe, healthy in fit_probes(
-            self.normal.cells, weak, self.baselines[0], self.allowance, PROBES * self.far
-        ):
+        found = fit_probes(self.normal.cells, weak, self.baselines[0], self.allowance, PROBES * self.far)
+        for probe, healthy in found:
             probes.append(probe)
             score[-len(healthy) :] = np.maximum(score[-len(healthy) :], healthy)
         detector = ProcessDetector(
@@ -74,9 +74,9 @@ class DetectorFit:
             general=True,
             own=own,
             charts=charts,
+            wandering=self._wandering(),
             probes=tuple(probes),
             usual_score=float(np.quantile(score, 0.95)),
-            leniency=charts.limits[self.channels : 2 * self.channels],
         )
         return detector, score
 
@@ -86,13 +86,18 @@ class DetectorFit:
         statistics = own.statistics(self.named(self.normal))
         bounds = np.quantile(statistics, 1 - self.far / statistics.shape[1], axis=0) + 1e-12
         charts = Charts(1.0, np.zeros(len(bounds)), 1e9 * bounds, bounds)
-        detector = ProcessDetector(
-            1.0, self.windower, self.baselines, False, own, charts, (), 1.0, np.ones(self.channels)
-        )
+        detector = ProcessDetector(1.0, self.windower, self.baselines, False, own, charts, None, (), 1.0)
         return detector, (statistics / bounds).max(axis=1)
 
     def named(self, examples: Examples) -> np.ndarray:
         return examples.cells[:, : NAMED_ROWS * self.channels]
+
+    def _wandering(self) -> Wandering | None:
+        channels = np.flatnonzero(self.allowance.wander > 1.1)
+        sudden = np.maximum(self.windower.sensors.spike / self.windower.scales.min(axis=0), SUDDEN)
+        return (
+            Wandering(channels, self.allowance.wander[channels], sudden[channels]) if len(channels) else None
+        )
 
     def _alarms_on(self, examples: Examples) -> np.ndarray:
         caught = np.zeros(len(examples), bool)

@@ -118,7 +118,7 @@ def fit_probes(
 
 
 def _irreplaceable(normal: np.ndarray, direction: np.ndarray, baseline: Baseline) -> np.ndarray:
-    """The cells of the channels whose filled values would make healthy rows look unusual along a direction."""
+    """The cells of channels whose filled values would make healthy rows look unusual along a direction."""
     along, weights = normal @ direction, direction.reshape(-1, baseline.channels)
     filled = along - np.einsum("cnl,lc->cn", baseline.excesses(normal)[1], weights)
     return np.flatnonzero((weights != 0) & ((filled**2).mean(axis=1) > (along**2).mean() + FILLING_MATTERS))

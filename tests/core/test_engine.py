@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec import structs
 
 from monitor.core.alarms import Delays, State
 from monitor.core.engine import Engine
@@ -56,9 +57,7 @@ def test_chunking_and_interleaving_change_nothing(seed, largest):
 def test_an_alarm_is_one_episode_with_its_explanation():
     run = plant_run(500, 7, "overheat", 100, 300)
     decisions = score_run(plant_model(), run)
-    raised, diagnosed, cleared = (
-        event for event in decisions.events if event.timestamp < rfc3339(run.times[330])
-    )
+    raised, diagnosed, cleared = decisions.events[:3]
     assert (raised.type, diagnosed.type, cleared.type) == ("raised", "diagnosed", "cleared")
     assert raised.id == diagnosed.alarm_id == cleared.alarm_id
     assert (diagnosed.diagnosis, diagnosed.needs_review) == ("overheat", False)
@@ -67,6 +66,13 @@ def test_an_alarm_is_one_episode_with_its_explanation():
     blamed = diagnosed.channels[0]
     assert blamed.name == "temperature"
     assert blamed.actual - blamed.expected == pytest.approx(0.3 * 14, abs=1.2)
+
+
+def test_a_doubtful_name_is_announced_again_once_it_is_sure():
+    hesitant = structs.replace(plant_model(), namer=structs.replace(plant_model().namer, youth=100.0))
+    events = score_run(hesitant, plant_run(200, 7, "overheat", 100)).events
+    announced = [(event.diagnosis, event.needs_review) for event in events if event.type == "diagnosed"]
+    assert announced == [("overheat", True), ("overheat", False)]
 
 
 def test_duplicate_and_late_samples_are_counted_and_skipped():

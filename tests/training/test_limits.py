@@ -48,6 +48,18 @@ def test_a_drift_in_the_history_may_go_on():
     assert any("wander" in line and "temperature" in line for line in model.notes["summary"])
 
 
+@pytest.mark.parametrize(("rows", "alarmed"), [(slice(700, 800), True), (slice(700, 701), False)])
+def test_a_sudden_step_in_a_wandering_channel_is_no_drift(rows, alarmed):
+    run = plant_run(1200, 3)
+    run.values[:, 2] = 50 + np.random.default_rng(0).normal(size=1200).cumsum()
+    model = fit_model([run[:500]])
+    run.values[rows, 2] += 12 * run.values[:500, 2].std()
+    alarm = score_run(model, run).alarm
+    assert 2 in model.detector.wandering.channels
+    assert (alarm[710:800] == alarmed).all()
+    assert alarm[820:].mean() <= 0.02
+
+
 def test_the_rate_can_be_given_as_alarms_a_month():
     model = fit_model([plant_run(20_000, 1)], Settings(alarms_per_month=5))
     later = plant_run(3 * MONTH // PERIOD, 2)
