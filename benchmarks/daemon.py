@@ -60,15 +60,15 @@ def work(
 
 def cpu(model: Path) -> Iterator[tuple[str, str]]:
     for title, rows, rate, settings in (
-        ("flat out", 400, None, {}),
+        ("flat out", 200, None, {}),
         (
             "flat out, the default window of 20 on Mosquitto 2.0.11",
-            400,
+            200,
             None,
             {"window": 20, "program": MOSQUITTO},
         ),
-        ("flat out, the default window of 20 on Mosquitto 2.0.20", 400, None, {"window": 20}),
-        ("at 2,000 a second", 100, 2000, {}),
+        ("flat out, the default window of 20 on Mosquitto 2.0.20", 200, None, {"window": 20}),
+        ("at 2,000 a second", 75, 2000, {}),
     ):
         stream, cost = packets(fleet(ASSETS, rows)), {}
         for peer in ("", "plain", "river"):

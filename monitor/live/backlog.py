@@ -4,7 +4,7 @@ from collections import deque
 
 from monitor.live.feed import Message
 
-BATCH_MESSAGES = 1000
+BATCH_MESSAGES = 2000
 BATCH_BYTES = 2 << 20
 MAX_BYTES = 32 << 20
 MESSAGE_OVERHEAD = 200  # bytes in memory, beside its own
