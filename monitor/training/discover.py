@@ -75,7 +75,7 @@ class Discovery:
             np.concatenate([e.run[e.rows[spread(len(e.rows), 200)]].select(channels) for e in episodes])
         )
         means, deviations, _ = np.array([self.model.history.get(name, (0, 0, 0)) for name in channels]).T
-        levels = np.ma.median(values, axis=0)
+        levels = values.mean(axis=0)
         shifts, swings = ((part / deviations).filled(0) for part in (levels - means, values.std(axis=0)))
         sizes = np.hypot(shifts, swings)
         blame: Counter[int] = sum((episode.blame for episode in episodes), Counter())

@@ -126,12 +126,16 @@ def test_a_search_keeps_its_budget_and_the_start_unless_beaten(strategy, monkeyp
 
 
 def test_tune_writes_settings_that_train_reads(faultwatch, history):
-    Path("start.toml").write_text("far = 0.02\nsmoothing = 0.005\n[costs.leak]\noverheat = 3\n")
-    choice = "--settings", "start.toml", "--method", "pca", "--parameter", "smoothing"
+    Path("start.toml").write_text("far = 0.02\n[method]\ndimension = 1\n[costs.leak]\noverheat = 3\n")
+    choice = "--settings", "start.toml", "--method", "pca", "--parameter", "dimension"
     assert "Merit rose" in faultwatch("tune", history, "-o", "tuned.toml", *choice, "--report", "tuned.html")
     tuned = tomllib.loads(Path("tuned.toml").read_text())
-    assert tuned["smoothing"] > 0.005 and tuned["far"] == 0.02 and tuned["costs"] == {"leak": {"overheat": 3}}
+    assert (
+        tuned["method"].get("dimension") != 1
+        and tuned["far"] == 0.02
+        and tuned["costs"] == {"leak": {"overheat": 3}}
+    )
     faultwatch("train", history, "--settings", "tuned.toml", "-o", "model")
     used = load_model("model").notes["settings"]
-    assert (used["smoothing"], used["method"]["projection"]) == (tuned["smoothing"], "pca")
+    assert tuned["method"].items() <= used["method"].items() and used["method"]["projection"] == "pca"
     assert "Sensitivity" in Path("tuned.html").read_text()
