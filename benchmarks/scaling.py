@@ -3,7 +3,7 @@
 import shutil
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
@@ -22,14 +22,14 @@ from simulators.publishing import Message, Publisher, paced
 from tests.live.harness import Process, messages_of
 from tests.scale.cluster import Cluster, total
 
-ASSETS, GATEWAYS, ROWS, WARM_ROWS = 600, 6, 30, 5
-RATE = 1000  # messages a second, over all workers
+ASSETS, GATEWAYS, ROWS, WARM_ROWS = 600, 6, 20, 5
+RATE = 500  # messages a second, over all workers
 
 
 def fleet() -> list[Run]:
     """A tenth of the assets are faulty."""
     normal, faulty = read_runs([RECORDINGS / "te" / "test" / f"d0{n}_te.csv.gz" for n in (0, 1)])
-    rows = WARM_ROWS + 2 * ROWS
+    rows = WARM_ROWS + ROWS
     return [
         replace((normal if n % 10 else faulty)[200 + n : 200 + n + rows], name=f"a{n}") for n in range(ASSETS)
     ]
@@ -55,24 +55,15 @@ def measure(model: Model, runs: list[Run], count: int) -> list[object]:
             while total(workers, "samples_total") < rows * ASSETS:
                 time.sleep(0.5)
 
-        def cost(work: Callable[[], None]) -> tuple[float, float, float]:
-            """Messages a second, and the workers' and the nodes' microseconds of CPU for each."""
-            started, taken = time.monotonic(), total(workers, "samples_total")
-            before = cpu(workers), cpu(cluster.nodes)
-            work()
-            taken = total(workers, "samples_total") - taken
-            spent = cpu(workers) - before[0], cpu(cluster.nodes) - before[1]
-            return taken / (time.monotonic() - started), 1e6 * spent[0] / taken, 1e6 * spent[1] / taken
-
         publish(slice(WARM_ROWS))
         settle(WARM_ROWS)
-        rate, live, nodes = cost(lambda: publish(slice(WARM_ROWS, WARM_ROWS + ROWS)))
-        for worker in workers:
-            worker.stop()
-        publish(slice(WARM_ROWS + ROWS, None))
-        cluster.start(workers)
-        backlog_rate, backlog, _ = cost(lambda: settle(WARM_ROWS + 2 * ROWS))
-        return [count, *(f"{figure:,.0f}" for figure in (rate, live, nodes, backlog_rate, backlog))]
+        started, before = time.monotonic(), (cpu(workers), cpu(cluster.nodes))
+        publish(slice(WARM_ROWS, None))
+        seconds, messages = time.monotonic() - started, ROWS * ASSETS
+        own, nodes = cpu(workers) - before[0], cpu(cluster.nodes) - before[1]
+        settle(WARM_ROWS + ROWS)
+        costs = (f"{1e6 * spent / messages:,.0f} µs" for spent in (own, nodes))
+        return [count, f"{messages / seconds:,.0f}", f"{own / count / seconds:.0%}", *costs]
 
 
 def cpu(parts: Sequence[Process]) -> float:
@@ -82,6 +73,12 @@ def cpu(parts: Sequence[Process]) -> float:
 if __name__ == "__main__":
     model, runs = fit_model(read_runs([RECORDINGS / "te" / "train"])), fleet()
     print_table(
-        ("Workers", "Live: a second", "Workers' µs", "NATS's µs", "Backlog: a second", "Workers' µs"),
-        (measure(model, runs, int(count)) for count in sys.argv[1:] or (1, 2, 3, 6)),
+        (
+            "Workers",
+            "Messages a second",
+            "A worker's share of a core",
+            "Workers, a message",
+            "NATS, a message",
+        ),
+        (measure(model, runs, int(count)) for count in sys.argv[1:] or (1, 3, 6)),
     )

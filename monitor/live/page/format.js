@@ -24,5 +24,5 @@ export function when(time) {
 export function duration(start, end) {
   const seconds = (new Date(end) - new Date(start)) / 1000;
   const [size, unit] = [[86400, "d"], [3600, "h"], [60, "min"]].find(([size]) => seconds >= 2 * size) ?? [1, "s"];
-  return `${Math.round(seconds / size)} ${unit}`;
+  return `${fixed(seconds / size, seconds < 1 ? 1 : 0)} ${unit}`;
 }
