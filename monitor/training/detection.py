@@ -4,7 +4,7 @@ import numpy as np
 
 from monitor.core.charts import Charts, ProjectedDistance, Wandering
 from monitor.core.process import NAMED_ROWS, ProcessDetector, general_statistics
-from monitor.core.projections import Projection
+from monitor.core.projections import Chain, Kernel, Projection
 from monitor.core.windows import Windower
 from monitor.training import limits
 from monitor.training.allowance import Allowance
@@ -16,6 +16,7 @@ from monitor.training.windows import Examples
 SURPRISES, LEVELS, WHOLE, OWN, PROBES = 0.2, 0.05, 0.01, 0.02, 0.3
 BACKTEST = 0.5  # of the rate, for the general charts together
 WEAK = 0.8  # A known fault that is detected in a smaller share of its rows may get a probe.
+KERNEL_MARGIN = 2.5  # A kernel's T² grows with the fourth power of a row, so its tail is long.
 SUDDEN = 3  # deviations in one step, at the least
 CAUTION = 10  # over the root of the rows: the share by which a channel's errors may exceed their estimate
 
@@ -50,9 +51,9 @@ class DetectorFit:
         own, charts, statistics = None, self.charts, self.statistics
         if projection:
             own, unseen = fit_own(projection, self.named(self.normal), self.allowance)
-            charts = limits.joined(
-                charts, limits.square_charts(unseen, charts.weight, OWN * self.far, least=unseen.mean(axis=0))
-            )
+            added = limits.square_charts(unseen, charts.weight, OWN * self.far, least=unseen.mean(axis=0))
+            is_kernel = isinstance(projection.back if isinstance(projection, Chain) else projection, Kernel)
+            charts = limits.joined(charts, limits.widened(added, KERNEL_MARGIN if is_kernel else 1))
             statistics = np.column_stack((statistics, unseen))
         charts, score = limits.backtest(charts, statistics, BACKTEST * self.far)
 
