@@ -44,10 +44,12 @@ class Wandering(Frozen):
 
     def weigh_jumps(self, tracks: Tracks, levels: np.ndarray, steps: np.ndarray) -> np.ndarray:
         """What to add to these channels' levels, which may hold NaN, to undo the widening for their jumps."""
-        levels = levels[:, self.channels]
+        levels = levels.take(self.channels, axis=1)
         moves = levels - tracks.previous("wandering_level", levels)
         jumps = np.where((np.abs(moves) > self.sudden) & np.isfinite(steps)[:, None], moves, 0)
         jumped = tracks.recur("jumped", np.full(len(levels), JUMP_MEMORY), jumps)
+        if not jumped.any():
+            return jumped
         still_there = np.minimum(np.maximum(jumped, np.fmin(levels, 0)), np.fmax(levels, 0))
         return (self.widening - 1) * still_there
 
@@ -69,9 +71,9 @@ class Probe(Frozen):
 
     def can_read(self, tracks: Tracks, key: str, values: np.ndarray, cells: np.ndarray) -> np.ndarray:
         """`cells` still have their holes."""
-        rounded = is_multiple(values[:, self.fine_channels], self.coarse_steps)
+        rounded = is_multiple(values.take(self.fine_channels, axis=1), self.coarse_steps)
         coarse = (tracks.streak(f"{key}_rounded", rounded) >= ROUNDED_AFTER).any(axis=1)
-        return ~(coarse | np.isnan(cells[:, self.fine_cells]).any(axis=1))
+        return ~(coarse | np.isnan(cells.take(self.fine_cells, axis=1)).any(axis=1))
 
     def follow(
         self,

@@ -35,7 +35,7 @@ class ProcessDetector(Detector):
     def assess(self, tracks: Tracks, values: np.ndarray, steps: np.ndarray) -> Assessment:
         windows = self.windower.cut(tracks, values, steps)
         cells, ready = windows.cells, windows.ready
-        jumps = self.wandering and self.wandering.weigh_jumps(tracks, cells, steps)
+        jumps = self.wandering.weigh_jumps(tracks, cells, steps) if self.wandering else None
         cells[~ready] = 0
         readable = {key: probe.can_read(tracks, key, values, cells) for key, probe in self._keyed_probes()}
         statistics = np.empty((len(cells), len(self.charts.limits)))
@@ -45,7 +45,7 @@ class ProcessDetector(Detector):
             cells[rows] = filled
             if self.general:
                 statistics[rows, : 2 * baseline.channels + 1] = general_statistics(baseline, filled)
-        if self.wandering:
+        if self.wandering and jumps is not None and jumps.any():
             statistics[:, self.wandering.channels] += jumps
         named = cells[:, : NAMED_ROWS * values.shape[1]]
         if self.own:

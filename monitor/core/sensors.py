@@ -36,6 +36,7 @@ class Sensors(Frozen):
             ("repeats", np.int32, shape),
             ("absences", np.int32, shape),
             ("since_jump", np.int32, shape),
+            ("sudden", bool, shape),
             ("beyond", bool, shape),
             ("leapt", bool, shape),
         ]
@@ -48,9 +49,11 @@ class Sensors(Frozen):
             step = values - tracks.previous("reading", values)
             step[restart | stopped] = np.nan
             last_step = tracks.previous("step", step)
-            blip = np.abs(last_step) > self.spike
-            blip[blip] = np.abs(step[blip] / last_step[blip] + 1) < 0.3
-        repeats = tracks.streak("repeats", step == 0)
+            sudden, same = np.abs(step) > self.spike, step == 0
+            blip = tracks.previous("sudden", sudden)
+            if blip.any():
+                blip[blip] = np.abs(step[blip] / last_step[blip] + 1) < 0.3
+        repeats = tracks.streak("repeats", same)
         doubted = repeats >= self.doubted_after
         wild = self._wild(tracks, values, step, missing | stopped[:, None])
 
@@ -58,17 +61,19 @@ class Sensors(Frozen):
         conditions[wild] = Sensor.OUT_OF_RANGE
         conditions[tracks.streak("absences", missing) >= DEAD_AFTER] = Sensor.DEAD
         stalled = 2 * np.count_nonzero(doubted, axis=1) > np.count_nonzero(self.doubted_after < NEVER)
-        doubted &= ~self._dead_stop(tracks, values, step, repeats)
+        doubted &= ~self._dead_stop(tracks, values, sudden | same, repeats)
         return Screening(missing | doubted | wild | stalled[:, None], blip, stalled, conditions)
 
     def _dead_stop(
-        self, tracks: Tracks, values: np.ndarray, step: np.ndarray, repeats: np.ndarray
+        self, tracks: Tracks, values: np.ndarray, abrupt: np.ndarray, repeats: np.ndarray
     ) -> np.ndarray:
         """A sensor freezes on a healthy reading. A value that jumped out of range, or is far out, is real."""
-        outside = np.maximum(self.healthy_low - values, values - self.healthy_high)
-        jumped_or_rests = (outside > 0) & ((np.abs(step) > self.spike) | (repeats > 0))
-        jumped = tracks.streak("since_jump", jumped_or_rests) > repeats
-        return jumped | (outside > (self.healthy_high - self.healthy_low) / 2)
+        outside = ((values < self.healthy_low) | (values > self.healthy_high)) & abrupt
+        jumped = tracks.streak("since_jump", outside) > repeats
+        if not outside.any():
+            return outside
+        margin = (self.healthy_high - self.healthy_low) / 2
+        return jumped | (values < self.healthy_low - margin) | (values > self.healthy_high + margin)
 
     def _wild(self, tracks: Tracks, values: np.ndarray, step: np.ndarray, excused: np.ndarray) -> np.ndarray:
         """Far out of range, and got there in one leap. A process that runs away gets there by steps."""

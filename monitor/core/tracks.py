@@ -11,7 +11,8 @@ import numpy as np
 from scipy.linalg.lapack import dtbtrs
 
 Fields = list[tuple[Any, ...]]  # entries of a structured dtype
-LONGEST_STREAK = 2**30  # so that a count fits 32 bits for ever
+LONGEST_STREAK = 2**29  # so that a count fits 32 bits for ever
+COMPLETE = 2**30  # marks a count that reaches back to the start of its track
 BLOCK = 16  # rows
 
 
@@ -73,10 +74,13 @@ class Tracks:
             return self.keep(field, counts)
         counts[self.starts] *= np.minimum(self.memory[field][self.assets], LONGEST_STREAK) + 1
         if not self.single:
-            totals = counts.cumsum(axis=0, dtype=np.int64)
-            base = totals * ~where
-            base[self.starts] = totals[self.starts] - counts[self.starts]
-            counts = np.subtract(totals, np.maximum.accumulate(base, out=base), out=totals)
+            # By doubling: a count that spans all that it has looked at takes on the count before that.
+            counts[self.starts] += COMPLETE
+            span = 1
+            while (open_ended := counts[span:] == span).any():
+                counts[span:] += counts[:-span] * open_ended
+                span *= 2
+            counts &= COMPLETE - 1
         return self.keep(field, counts)
 
     def recur(self, field: str, carry: np.ndarray, values: np.ndarray) -> np.ndarray:
