@@ -173,6 +173,7 @@ class Daemon:
         while True:
             time.sleep(1)
             self.fleet.inbox.sync()
+            self.fleet.store.settle()
 
     def _advance(self, destination: str, done: int | None) -> tuple[int, bytes] | None:
         with suppress(StorageError, *FAILURES), self.fleet.lock:

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -61,8 +61,14 @@ class Store:
         except sqlite3.Error as error:
             raise InputError(f"cannot use {folder / DATABASE}: {error}") from error
         self.db.executescript(
-            "PRAGMA foreign_keys = ON; PRAGMA secure_delete = OFF; PRAGMA journal_size_limit = 67108864;"
+            """PRAGMA foreign_keys = ON; PRAGMA secure_delete = OFF;
+            PRAGMA wal_autocheckpoint = 4000; PRAGMA journal_size_limit = 67108864;"""
         )
+
+    def settle(self) -> None:
+        """Fold the write-ahead log into the database. Another thread does it, so that no commit has to."""
+        with suppress(sqlite3.Error), closing(sqlite3.connect(self.folder / DATABASE)) as db:
+            db.execute("PRAGMA wal_checkpoint(PASSIVE)")
 
     def close(self) -> None:
         self.db.close()
