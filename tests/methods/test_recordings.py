@@ -5,6 +5,8 @@ import pytest
 from benchmarks.bearings import four_states
 from monitor.data.tables import read_runs
 from monitor.reports.comparison import run_trial
+from monitor.reports.evaluation import evaluate
+from monitor.training.fit import fit_model
 from monitor.training.method import CLASSIFIERS, PROJECTIONS, Method
 from monitor.training.settings import Settings
 from monitor.training.splits import split_runs
@@ -26,3 +28,10 @@ def test_five_tennessee_eastman_faults(five_faults, projection, classifier):
 
 def test_keca_names_the_four_bearing_states(recordings):
     assert four_states(Method("keca"), bearing=None) >= 0.95
+
+
+@pytest.mark.parametrize(("name", "files"), [("keca", "d00*"), ("kpca", "d*")])
+def test_a_kernel_statistic_keeps_the_false_alarm_rate(recordings, name, files):
+    history = read_runs(sorted((recordings / "te" / "train").glob(files)))
+    later = read_runs(sorted((recordings / "te-long" / "test").glob("normal*")))
+    assert evaluate(fit_model(history, Settings(method=Method(name))), later).rates.far <= 0.01
