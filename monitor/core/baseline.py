@@ -9,7 +9,7 @@ import numpy as np
 
 from monitor.core.stages import Frozen
 
-FILLED_AT_ONCE = 1024  # rows
+FILLED_AT_ONCE, MANY_ROWS = 2048, 16
 SOLVED_TOGETHER = 16  # Up to this many holes, a solve for each row is quicker than one for each pattern.
 
 
@@ -23,22 +23,20 @@ class Baseline(Frozen):
             self._fill(cells[start : start + FILLED_AT_ONCE])
 
     def _fill(self, cells: np.ndarray) -> None:
-        holes = np.isnan(cells)
-        if not holes.any():
-            return
-        counts = np.count_nonzero(holes, axis=1)
-        cells[holes] = 0
-        for count in set(counts.tolist()) - {0}:
-            rows = np.flatnonzero(counts == count)
-            columns = holes[rows].nonzero()[1].reshape(len(rows), count)
-            if count <= SOLVED_TOGETHER and (columns != columns[0]).any():
+        hole_rows, hole_columns = np.divmod(np.flatnonzero(np.isnan(cells)), cells.shape[1])
+        cells[hole_rows, hole_columns] = 0
+        counts = np.bincount(hole_rows)[hole_rows]
+        for count in set(counts.tolist()):
+            alike = counts == count
+            rows, columns = hole_rows[alike][::count], hole_columns[alike].reshape(-1, count)
+            if count <= SOLVED_TOGETHER and (len(rows) < MANY_ROWS or (columns != columns[0]).any()):
                 self._fill_each(cells, rows, columns)
                 continue
             patterns: dict[bytes, list[int]] = {}
             for index, pattern in enumerate(columns):
                 patterns.setdefault(pattern.tobytes(), []).append(index)
-            for alike in patterns.values():
-                self._fill_alike(cells, rows[alike], columns[alike[0]])
+            for same in patterns.values():
+                self._fill_alike(cells, rows[same], columns[same[0]])
 
     def _fill_each(self, cells: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> None:
         pull = self.precision[columns] @ cells[rows, :, None]
@@ -53,7 +51,7 @@ class Baseline(Frozen):
         """Squared errors of the newest row, near 1 when healthy: each channel's given the rest, and all."""
         errors = cells @ self._regression
         whitened = errors @ self._whitener
-        return errors**2, np.einsum("nc,nc->n", whitened, whitened) / self.channels
+        return np.square(errors, out=errors), np.einsum("nc,nc->n", whitened, whitened) / self.channels
 
     def reconstruct(self, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """With each channel left out of the window in turn: the fall in distance, and its expected value."""

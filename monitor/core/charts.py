@@ -1,5 +1,7 @@
 """Control charts: statistics of a window, smoothed and held against their limits."""
 
+from typing import Any
+
 import numpy as np
 
 from monitor.core.projections import Principal, Projection
@@ -40,18 +42,26 @@ class Wandering(Frozen):
     sudden: np.ndarray  # the least step that is, scaled
 
     def fields(self) -> Fields:
-        return [(field, float, self.channels.shape) for field in ("wandering_level", "jumped")]
+        shape = self.channels.shape
+        return [("wandering_level", float, shape), ("jumped", float, shape), ("has_jumped", bool)]
 
-    def weigh_jumps(self, tracks: Tracks, levels: np.ndarray, steps: np.ndarray) -> np.ndarray:
-        """What to add to these channels' levels, which may hold NaN, to undo the widening for their jumps."""
-        levels = levels.take(self.channels, axis=1)
+    def weigh_jumps(
+        self, tracks: Tracks, cells: np.ndarray, steps: np.ndarray
+    ) -> tuple[Any, np.ndarray] | None:
+        """Where to add what to the levels, to undo the widening for their jumps. `cells` still have holes."""
+        levels = cells.take(self.channels, axis=1)
         moves = levels - tracks.previous("wandering_level", levels)
-        jumps = np.where((np.abs(moves) > self.sudden) & np.isfinite(steps)[:, None], moves, 0)
-        jumped = tracks.recur("jumped", np.full(len(levels), JUMP_MEMORY), jumps)
-        if not jumped.any():
-            return jumped
+        sudden = np.abs(moves) > self.sudden
+        sudden[np.isinf(steps)] = False
+        jumping = np.zeros(len(levels), bool)
+        jumping[np.flatnonzero(sudden) // len(self.channels)] = True
+        rows = np.flatnonzero(tracks.hold("has_jumped", jumping, jumping))
+        if not len(rows):
+            return None
+        levels, jumps = levels[rows], np.where(sudden[rows], moves[rows], 0)
+        jumped = tracks.only(rows).recur("jumped", np.full(len(rows), JUMP_MEMORY), jumps)
         still_there = np.minimum(np.maximum(jumped, np.fmin(levels, 0)), np.fmax(levels, 0))
-        return (self.widening - 1) * still_there
+        return (rows[:, None], self.channels), (self.widening - 1) * still_there
 
 
 class Probe(Frozen):

@@ -16,6 +16,7 @@ from monitor.core.tracks import Tracks
 
 TOP_CHANNELS = 3
 BLAME_SMOOTHING = 0.2
+REMEMBERED_ROWS = 40
 NEVER = np.iinfo(np.int64).min
 
 
@@ -49,7 +50,7 @@ class Engine:
     def step(self, slots: np.ndarray, times: np.ndarray, values: np.ndarray) -> Decisions:
         """Decide on samples, given in order of arrival. One no later than its asset's latest is skipped."""
         rows, duplicates, late = self._admit(slots, times)
-        slots, times, values = slots[rows], times[rows], values[rows]
+        slots, times, values = slots[rows], times[rows], values.take(rows, axis=0)
         if not len(rows):
             return self._nothing(duplicates, late)
         tracks, detector = Tracks(self.memory, slots), self.model.detector
@@ -132,7 +133,7 @@ class Engine:
                 found["probabilities"] = 1
             blame, expected = seen.explain(rows)
             blame = during.smooth("blame", blame, np.where(raised, 1, BLAME_SMOOTHING))
-            top = np.argsort(-blame, axis=1, kind="stable")[:, :TOP_CHANNELS]
+            top = np.argsort(-blame, axis=1)[:, :TOP_CHANNELS]
             cells = np.arange(len(rows))[:, None], top
             found["top_channels"] = np.where(blame[cells] > 0, top, NONE)
             found["actual"], found["expected"] = values[rows][cells], expected[cells]
@@ -141,9 +142,11 @@ class Engine:
 
     def _measure_distances(self, tracks: Tracks, seen: Assessment, scored: np.ndarray) -> None:
         resumed = scored & ~tracks.previous("scored", scored)
-        if self.model.namer and scored.any():
-            rows = slice(None) if scored.all() else scored
-            during = tracks if scored.all() else tracks.only(scored)
+        # Only each asset's latest distances are kept, and their EWMA has forgotten all but the last rows.
+        wanted = scored.copy()
+        wanted[:-REMEMBERED_ROWS] &= tracks.slots[:-REMEMBERED_ROWS] != tracks.slots[REMEMBERED_ROWS:]
+        if self.model.namer and wanted.any():
+            rows, during = (slice(None), tracks) if wanted.all() else (wanted, tracks.only(wanted))
             during.keep("distances", self.model.namer.distances(during, seen.window[rows], resumed[rows]))
 
     def _nothing(self, duplicates: int, late: int) -> Decisions:

@@ -67,6 +67,8 @@ class Batch:
         return [(row, kinds[kind]) for row, kind in np.argwhere(np.array(list(marks.values())).T).tolist()]
 
     def _newly_named(self, tracks: Tracks, raised: np.ndarray) -> np.ndarray:
+        if not self.alarm.any():
+            return self.alarm
         name = np.where(self.alarm, self.finding["diagnosis"], NONE)
         age = tracks.streak("name_age", (name == tracks.previous("diagnosis", name)) & ~raised)
         settled = self.alarm & (age == SETTLED_ROWS - 1)

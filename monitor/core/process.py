@@ -11,10 +11,10 @@ from monitor.core.windows import Windower, Windows
 NAMED_ROWS = 2  # of a window, for the projection and the namer
 
 
-def general_statistics(baseline: Baseline, cells: np.ndarray) -> np.ndarray:
-    """Each channel's level, each channel's surprise, and the whole row's surprise."""
+def general_statistics(baseline: Baseline, cells: np.ndarray, *others: np.ndarray) -> np.ndarray:
+    """Each channel's level, each channel's surprise, the whole row's surprise, and then any other columns."""
     each, whole = baseline.surprises(cells)
-    return np.column_stack((cells[:, : baseline.channels], each, whole))
+    return np.concatenate((cells[:, : baseline.channels], each, whole[:, None], *others), axis=1)
 
 
 class ProcessDetector(Detector):
@@ -38,21 +38,12 @@ class ProcessDetector(Detector):
         jumps = self.wandering.weigh_jumps(tracks, cells, steps) if self.wandering else None
         cells[~ready] = 0
         readable = {key: probe.can_read(tracks, key, values, cells) for key, probe in self._keyed_probes()}
-        statistics = np.empty((len(cells), len(self.charts.limits)))
-        for rows, baseline in self._by_mode(windows.mode):
-            filled = cells[rows]
-            baseline.fill(filled)
-            cells[rows] = filled
-            if self.general:
-                statistics[rows, : 2 * baseline.channels + 1] = general_statistics(baseline, filled)
-        if self.wandering and jumps is not None and jumps.any():
-            statistics[:, self.wandering.channels] += jumps
-        named = cells[:, : NAMED_ROWS * values.shape[1]]
-        if self.own:
-            own = self.own.statistics(named)
-            statistics[:, -own.shape[1] :] = own
+        statistics = self._statistics(cells, windows.mode)
+        if jumps:
+            statistics[jumps[0]] += jumps[1]
 
-        score = np.abs(self.charts.follow(tracks, "charts", statistics, ready, windows.stopped)).max(axis=1)
+        ratios = self.charts.follow(tracks, "charts", statistics, ready, windows.stopped)
+        score = np.abs(ratios, out=ratios).max(axis=1)
         # A strong fault would wind the slow charts up, and they would hold its alarm long after its end.
         probing, hints = ready & (score <= 1), {}
         for key, probe in self._keyed_probes():
@@ -67,10 +58,25 @@ class ProcessDetector(Detector):
             stopped=windows.stopped,
             stalled=windows.stalled,
             sensors=windows.sensors,
-            window=named,
+            window=cells[:, : NAMED_ROWS * values.shape[1]],
             hints=hints,
             explain=lambda rows: self._explain(windows, statistics, rows),
         )
+
+    def _statistics(self, cells: np.ndarray, mode: np.ndarray) -> np.ndarray:
+        """One column a chart. Fills the cells' holes."""
+        if len(self.baselines) == 1:
+            return self._statistics_in(self.baselines[0], cells)
+        statistics = np.empty((len(cells), len(self.charts.limits)))
+        for rows, baseline in self._by_mode(mode):
+            filled = cells[rows]
+            statistics[rows], cells[rows] = self._statistics_in(baseline, filled), filled
+        return statistics
+
+    def _statistics_in(self, baseline: Baseline, cells: np.ndarray) -> np.ndarray:
+        baseline.fill(cells)
+        own = [self.own.statistics(cells[:, : NAMED_ROWS * baseline.channels])] if self.own else []
+        return general_statistics(baseline, cells, *own) if self.general else own[0]
 
     def _explain(
         self, windows: Windows, statistics: np.ndarray, rows: np.ndarray

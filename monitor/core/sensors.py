@@ -70,10 +70,10 @@ class Sensors(Frozen):
         """A sensor freezes on a healthy reading. A value that jumped out of range, or is far out, is real."""
         outside = ((values < self.healthy_low) | (values > self.healthy_high)) & abrupt
         jumped = tracks.streak("since_jump", outside) > repeats
-        if not outside.any():
-            return outside
-        margin = (self.healthy_high - self.healthy_low) / 2
-        return jumped | (values < self.healthy_low - margin) | (values > self.healthy_high + margin)
+        cells = _, channel = np.divmod(np.flatnonzero(outside), values.shape[1])
+        low, high = self.healthy_low[channel], self.healthy_high[channel]
+        jumped[cells] |= np.abs(values[cells] - (low + high) / 2) > high - low
+        return jumped
 
     def _wild(self, tracks: Tracks, values: np.ndarray, step: np.ndarray, excused: np.ndarray) -> np.ndarray:
         """Far out of range, and got there in one leap. A process that runs away gets there by steps."""

@@ -13,7 +13,8 @@ from scipy.linalg.lapack import dtbtrs
 Fields = list[tuple[Any, ...]]  # entries of a structured dtype
 LONGEST_STREAK = 2**29  # so that a count fits 32 bits for ever
 COMPLETE = 2**30  # marks a count that reaches back to the start of its track
-BLOCK = 16  # rows
+BLOCK = 8  # rows
+BELOW_DIAGONAL = np.tri(BLOCK, k=-1, dtype=bool)
 
 
 class Tracks:
@@ -104,20 +105,21 @@ class Tracks:
 def _scan(carry: np.ndarray, values: np.ndarray) -> np.ndarray:
     """The recurrence from zero. It is a bidiagonal system, which LAPACK solves in one pass a column."""
     rows, columns = values.shape
-    if columns < 16 or rows < 4 * BLOCK:
+    if columns < 16 or rows < 8 * BLOCK:
         bands = np.zeros((2, rows), order="F")
         bands[1, :-1] = -carry[1:]
         return dtbtrs(bands, values, uplo="L", diag="U")[0]
-    # For many columns it is quicker to find what enters each block of rows, and step all blocks together.
-    if padding := -rows % BLOCK:
-        carry, values = np.append(carry, np.zeros(padding)), np.vstack((values, np.zeros((padding, columns))))
-    carries, blocks = carry.reshape(-1, BLOCK), values.reshape(-1, BLOCK, columns)
-    onward = np.cumprod(carries[:, ::-1], axis=1)[:, ::-1]
-    ends = (onward[:, None, 1:] @ blocks[:, :-1])[:, 0] + blocks[:, -1]
-    blocks[1:, 0] += carries[1:, :1] * _scan(onward[:, 0], ends)[:-1]
-    for row in range(1, BLOCK):
-        blocks[:, row] += carries[:, row, None] * blocks[:, row - 1]
-    return blocks.reshape(-1, columns)[:rows]
+    # For many columns it is quicker to find what enters each block of rows, and multiply by its inverse.
+    whole = rows - rows % BLOCK
+    carries, blocks = carry[:whole].reshape(-1, BLOCK), values[:whole].reshape(-1, BLOCK, columns)
+    inverses = np.where(BELOW_DIAGONAL, carries[:, :, None], 1).cumprod(axis=1) * ~BELOW_DIAGONAL.T
+    ends = _scan(carries.prod(axis=1), (inverses[:, -1:] @ blocks)[:, 0])
+    blocks[1:, 0] += carries[1:, :1] * ends[:-1]
+    sums = np.empty((rows, columns))
+    np.matmul(inverses, blocks, out=sums[:whole].reshape(blocks.shape))
+    for row in range(whole, rows):
+        sums[row] = carry[row] * sums[row - 1] + values[row]
+    return sums
 
 
 def one_track(fields: Fields, rows: int) -> Tracks:

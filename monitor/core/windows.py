@@ -48,7 +48,8 @@ class Windower(Frozen):
         stopped = self.running.stopped(tracks, values) if self.running else np.zeros(rows, bool)
         restart, broken = np.isinf(steps), steps > PAUSE
         screening = self.sensors.screen(tracks, values, restart, stopped)
-        trusted = np.where(screening.unusable, np.nan, values)
+        trusted = values.copy()
+        trusted[screening.unusable] = np.nan
         mode = np.zeros(rows, np.intp)
         if self.modes:
             mode, changed = self.modes.follow(tracks, trusted)
@@ -56,7 +57,9 @@ class Windower(Frozen):
 
         cells = np.empty((rows, self.lags + 1, channels))
         each = mode if self.modes else 0
-        row = cells[:, 0] = ((trusted - self.means[each]) / self.scales[each]).clip(-LARGEST, LARGEST)
+        trusted -= self.means[each]
+        trusted /= self.scales[each]
+        row = cells[:, 0] = trusted.clip(-LARGEST, LARGEST, out=trusted)
         for lag in range(self.lags):
             row = tracks.previous(f"lag{lag}", row)
             row[broken] = np.nan
