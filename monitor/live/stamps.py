@@ -2,11 +2,13 @@
 
 import re
 from datetime import UTC, datetime, timedelta, tzinfo
+from functools import lru_cache
 
 from monitor.core.spelling import EARLIEST, LATEST, epoch_unit
 from monitor.core.times import SECOND, rfc3339
 from monitor.live.feed import BadMessage
 
+LONGEST = 64  # characters
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MICROSECOND = timedelta(microseconds=1)
 NANOSECONDS = re.compile(r"[.,]\d{6}(\d{1,3})")
@@ -16,8 +18,10 @@ COUNT = re.compile(r"\d{1,19}(\.\d+)?")
 def instant(stamp: object, zone: tzinfo = UTC, near: int = 0) -> int:
     """From ISO 8601, or a count since 1970. A local hour that occurs twice is the one closer to `near`."""
     try:
-        if isinstance(stamp, str):
-            time = _from_text(stamp, zone, near)
+        if isinstance(stamp, str) and len(stamp) <= LONGEST:
+            time, other = _from_text(stamp, zone)
+            if other != time and abs(other - near) < abs(time - near):
+                time = other
         elif isinstance(stamp, int) and not isinstance(stamp, bool):
             time = stamp * epoch_unit(stamp)
         elif isinstance(stamp, float):
@@ -40,15 +44,17 @@ def refuse_future(time: int, arrived: int, max_ahead: float) -> None:
         )
 
 
-def _from_text(text: str, zone: tzinfo, near: int) -> int:
+@lru_cache(maxsize=1024)  # A fleet's assets are mostly sampled at the same times.
+def _from_text(text: str, zone: tzinfo) -> tuple[int, int]:
+    """Both times that it can mean. They differ only in a local hour that occurs twice."""
     if text[4:5] != "-" and COUNT.fullmatch(text):
-        return instant(float(text) if "." in text else int(text))
+        time = instant(float(text) if "." in text else int(text))
+        return time, time
     moment = datetime.fromisoformat(text)
+    digits = NANOSECONDS.search(text) if len(text) > 26 else None
+    extra = int(digits[1].ljust(3, "0")) if digits else 0
     if moment.tzinfo:
-        time = (moment - EPOCH) // MICROSECOND * 1000
-    else:
-        first, second = ((moment.replace(tzinfo=zone, fold=f) - EPOCH) // MICROSECOND * 1000 for f in (0, 1))
-        time = first if abs(first - near) <= abs(second - near) else second
-    if len(text) > 26 and (digits := NANOSECONDS.search(text)):
-        time += int(digits[1].ljust(3, "0"))
-    return time
+        time = (moment - EPOCH) // MICROSECOND * 1000 + extra
+        return time, time
+    first, second = ((moment.replace(tzinfo=zone, fold=f) - EPOCH) // MICROSECOND * 1000 for f in (0, 1))
+    return first + extra, second + extra
