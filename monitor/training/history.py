@@ -49,7 +49,7 @@ def gather(runs: list[Run], needed: tuple[str, ...] = ()) -> History:
     if normal_rows < FEWEST_ROWS:
         raise InputError(
             f"training needs at least {FEWEST_ROWS} normal rows, and there are {normal_rows}. "
-            f"A row is normal if its label is {NORMAL!r}, or if its file has no labels."
+            f"A row is normal if its label is {NORMAL!r}, or if its file has no labels.{_labels_seen(runs)}"
         )
     names = tuple({channel_key(name): name for run in runs for name in run.channels}.values())
     if len(names) > MOST_CHANNELS:
@@ -62,6 +62,20 @@ def gather(runs: list[Run], needed: tuple[str, ...] = ()) -> History:
     rare = _rare_labels(runs)
     runs = [replace(run, channels=kept, values=run.select(kept), labels=_labels(run, rare)) for run in runs]
     return History(runs, _period(runs), set_aside | {f"label {label}": why for label, why in rare.items()})
+
+
+def _labels_seen(runs: list[Run]) -> str:
+    counts = Counter(label for run in runs if run.labels is not None for label in run.labels)
+    seen = (
+        f"{label!r} ({count:,} rows)" if label else f"blank ({count:,})"
+        for label, count in counts.most_common(6)
+    )
+    return f" The labels are {', '.join(seen)}." if counts else ""
+
+
+def spread_out(count: int, most: int) -> np.ndarray:
+    """About `most` of `count` rows, in short stretches, which keep how a row follows from the one before."""
+    return np.arange(count) // 50 % -(-count // most) == 0
 
 
 def _unusable_channels(runs: list[Run], needed: set[str]) -> dict[str, str]:

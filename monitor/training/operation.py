@@ -10,7 +10,7 @@ from scipy.cluster.vq import kmeans2
 from monitor.core.errors import InputError
 from monitor.core.operation import Modes, RunCondition
 from monitor.core.times import SECOND
-from monitor.training.history import FEWEST_ROWS, History
+from monitor.training.history import FEWEST_ROWS, History, spread_out
 from monitor.training.settings import Settings
 
 MOST_MODES = 12
@@ -59,7 +59,7 @@ def fit_modes(history: History, normal: np.ndarray, settings: Settings) -> Modes
         return _modes_of_channel(normal, history.column(settings.mode_channel), settings.mode_channel)
     if settings.modes == 1:
         return None
-    rows = normal[:: math.ceil(len(normal) / CLUSTERED_ROWS)]
+    rows = normal[spread_out(len(normal), CLUSTERED_ROWS)]
     centre, scale = np.nanmean(rows, axis=0), np.nanstd(rows, axis=0)
     scale[~(scale > 0)] = 1
     z = np.nan_to_num((rows - centre) / scale)

@@ -10,7 +10,7 @@ from monitor.core.operation import Modes
 from monitor.core.run import NORMAL, UNLABELLED
 from monitor.core.tracks import Tracks, one_track
 from monitor.core.windows import Windower
-from monitor.training.history import FEWEST_ROWS, History, is_normal
+from monitor.training.history import FEWEST_ROWS, History, is_normal, spread_out
 from monitor.training.operation import fit_modes, fit_run_condition
 from monitor.training.sensors import fit_sensors, without_wild
 from monitor.training.settings import Settings
@@ -54,10 +54,10 @@ def fit_windower(history: History, settings: Settings) -> tuple[Windower, dict[s
         raise InputError(f"fewer than {FEWEST_ROWS} normal rows meet the run condition {settings.running!r}")
     sensors, profile = fit_sensors(history, np.concatenate(healthy))
 
-    stride = -(-sum(rows.sum() for rows in healthy) * len(history.channels) // (MOST_CELLS // 5))
-    normal = np.concatenate(
-        [r.values[np.flatnonzero(rows)[::stride]] for rows, r in zip(healthy, history.runs, strict=True)]
-    )
+    taken = np.concatenate(healthy)
+    taken[taken] = spread_out(int(taken.sum()), MOST_CELLS // 5 // len(history.channels))
+    by_run = np.split(taken, np.cumsum([len(run) for run in history.runs])[:-1])
+    normal = np.concatenate([run.values[rows] for run, rows in zip(history.runs, by_run, strict=True)])
     normal[~((normal >= sensors.low) & (normal <= sensors.high))] = np.nan
     modes = fit_modes(history, normal, settings)
     means, scales, fewest = _scalers(

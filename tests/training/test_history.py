@@ -45,7 +45,7 @@ def test_units_do_not_matter(scale, offset):
     ("runs", "message"),
     [
         ([plant_run(20)], "at least 50 normal rows"),
-        ([plant_run(200, fault="leak", start=0)], "there are 0"),
+        ([plant_run(200, fault="leak", start=0)], r"there are 0.*'leak' \(200 rows"),
         ([replace(plant_run(200), values=np.ones((200, 8)))], "no channel is usable"),
         ([plant_run(200), plant_run(600, 1)[::3]], "one rate"),
     ],
