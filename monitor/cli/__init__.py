@@ -23,7 +23,12 @@ class Commands(click.Group):
             return super().invoke(ctx)
         except BrokenPipeError:
             raise  # Click ends quietly when the reader of a pipe has gone.
-        except (InputError, OSError) as error:
+        except OSError as error:
+            named = error.filename and error.strerror
+            raise click.ClickException(
+                f"{error.filename}: {error.strerror}" if named else str(error)
+            ) from error
+        except InputError as error:
             raise click.ClickException(str(error)) from error
 
 

@@ -52,9 +52,24 @@ def _check_rate(run: "Run", period: int) -> None:
         tell(f"{rates}: it will miss more faults than at the model's rate")
 
 
+def input_files(data: tuple[Path, ...], reading: Reading, waveforms: bool) -> list[Path]:
+    """DATA, and the files that are read with it."""
+    if not waveforms:
+        return [*data, *map(Path, filter(None, (reading.labels, reading.exclude)))]
+    if reading != Reading():
+        raise click.UsageError("the options for reading tables, such as --labels, do not apply to waveforms")
+
+    from monitor.data.waveforms import listed_files
+
+    return [*data, *filter(Path.exists, listed_files(data))]
+
+
 def refuse_overwriting(output: Path, *inputs: Path) -> None:
+    """Also finds a missing folder, before the work is done."""
+    from monitor.data.atomic import check_folder
     from monitor.data.tables import SUFFIXES
 
+    check_folder(output)
     is_table = any(suffix.lower() in SUFFIXES for suffix in output.suffixes)
     if output.exists() and any(
         output.samefile(path) or (is_table and output.parent.samefile(path)) for path in inputs

@@ -9,7 +9,6 @@ import click
 from monitor.cli._reading import reading_options
 from monitor.cli._runs import FILE, refuse_overwriting, tell
 from monitor.cli._vibration import read_vibration, vibration_options
-from monitor.core.errors import InputError
 from monitor.data.reading import Reading
 
 if TYPE_CHECKING:
@@ -41,8 +40,6 @@ def trial_options(command: Callable[..., Any]) -> Callable[..., Any]:
 def prepare_output(output: Path | None, *inputs: Path | None) -> None:
     """Refuse now what would otherwise fail, or do harm, after minutes of work."""
     if output:
-        if not output.parent.is_dir():
-            raise InputError(f"cannot write {output}: there is no folder {output.parent}")
         folders = [path for path in inputs if path and path.is_dir()]
         tables = (
             file for folder in folders for file in folder.iterdir() if file.suffix not in (".html", ".toml")

@@ -4,7 +4,7 @@ from pathlib import Path
 import click
 
 from monitor.cli._reading import reading_options
-from monitor.cli._runs import FILE, data_argument, model_argument, read_for, refuse_overwriting
+from monitor.cli._runs import FILE, data_argument, input_files, model_argument, read_for, refuse_overwriting
 from monitor.data.reading import Reading
 
 
@@ -23,12 +23,14 @@ def evaluate(
     from monitor.reports.terminal import print_evaluation
 
     model = load_model(model_path)
+    inputs = input_files(data, reading, bool(model.waveform))
+    if report:
+        refuse_overwriting(report, model_path, *inputs)
     runs = read_for(model, data, reading)
     evaluation = evaluate(model, runs)
     if report:
         from monitor.reports.html import write_evaluation
 
-        refuse_overwriting(report, model_path, *data)
         write_evaluation(report, model, runs, evaluation)
     if as_json:
         click.echo(json.dumps(evaluation.summary(), indent=2))

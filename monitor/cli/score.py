@@ -3,7 +3,15 @@ from pathlib import Path
 import click
 
 from monitor.cli._reading import reading_options
-from monitor.cli._runs import FILE, data_argument, model_argument, read_for, refuse_overwriting, tell
+from monitor.cli._runs import (
+    FILE,
+    data_argument,
+    input_files,
+    model_argument,
+    read_for,
+    refuse_overwriting,
+    tell,
+)
 from monitor.data.reading import Reading
 
 
@@ -23,18 +31,28 @@ def score(
     reading: Reading,
 ) -> None:
     """Write the monitor's decision on every row."""
+    from monitor.core.alarms import State
     from monitor.core.scoring import score_run
     from monitor.data.model_file import load_model
     from monitor.data.scores import write_events, write_scores
 
-    for target in filter(None, (output, events)):
-        refuse_overwriting(target, model_path, *data)
     model = load_model(model_path)
+    inputs = input_files(data, reading, bool(model.waveform))
+    for target in filter(None, (output, events)):
+        refuse_overwriting(target, model_path, *inputs)
+    if events and events.resolve() == output.resolve():
+        raise click.UsageError("-o and --events name the same file")
     scored = [(run.name, score_run(model, run)) for run in read_for(model, data, reading)]
     write_scores(output, model, scored, probabilities)
     if events:
         write_events(events, [event for _, decisions in scored for event in decisions.events])
-    rows, alarmed = (
-        sum(count(decisions.alarm) for _, decisions in scored) for count in (len, lambda alarm: alarm.sum())
-    )
-    tell(f"Wrote {rows:,} rows to {output}; {alarmed:,} are alarmed")
+    for name, decisions in scored:
+        faulty = {channel: kind for event in decisions.events for channel, kind in event.sensors.items()}
+        if listed := [f"{channel} ({kind})" for channel, kind in faulty.items()]:
+            tell(
+                f"{name} has faulty sensors at times: {', '.join(listed[:10])}{', ...' * (len(listed) > 10)}"
+            )
+    rows = sum(len(decisions.alarm) for _, decisions in scored)
+    alarmed = sum(decisions.alarm.sum() for _, decisions in scored)
+    blind = sum((decisions.state == State.BLIND).sum() for _, decisions in scored)
+    tell(f"Wrote {rows:,} rows to {output}; {alarmed:,} are alarmed and {blind:,} blind")

@@ -5,7 +5,7 @@ import click
 
 from monitor.cli._method import method_options
 from monitor.cli._reading import reading_options
-from monitor.cli._runs import FILE, data_argument, refuse_overwriting, tell
+from monitor.cli._runs import FILE, data_argument, input_files, refuse_overwriting, tell
 from monitor.cli._vibration import train_vibration, vibration_options
 from monitor.data.reading import Reading
 
@@ -45,8 +45,10 @@ def train(
     from monitor.training.fit import fit_model
     from monitor.training.settings import read_settings
 
-    refuse_overwriting(output, *data)
     settings = read_settings(settings_path, flags, method)
+    refuse_overwriting(
+        output, *input_files(data, reading, vibration is not None), *filter(None, [settings_path])
+    )
     if vibration is None:
         if is_manifest(data[0]):
             raise click.UsageError(f"{data[0]} lists waveform recordings: add --vibration")

@@ -9,10 +9,14 @@ from typing import BinaryIO
 from monitor.core.errors import InputError
 
 
-@contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
+def check_folder(path: Path) -> None:
     if not path.parent.is_dir():
         raise InputError(f"cannot write {path}: there is no folder {path.parent}")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    check_folder(path)
     if path.exists() and not path.is_file():  # A device or a pipe is written to, never replaced.
         with path.open("wb") as stream:
             yield stream
@@ -27,5 +31,9 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
+    except OSError as error:
+        if error.filename in (None, str(draft)):
+            error.filename = str(path)
+        raise
     finally:
         draft.unlink(missing_ok=True)

@@ -80,9 +80,11 @@ def assign(names: Sequence[str], rows: Sequence[Sequence[str]], reading: Reading
     if tag is None and value is not None:
         names_tags = [c for c in like(TAG) if is_text(c) or all(cell.isdigit() for cell in cells[c])]
         tag = min(names_tags, key=lambda c: (not is_text(c), "tag" not in keys[c]), default=None)
-    if len(rest) == 2 and (
-        tag is None or value is None
-    ):  # long by its shape: alternating names beside numbers
+        measured = [c for c in rest if c not in (tag, value) and not is_text(c) and len(set(cells[c])) > 5]
+        surely_long = reading.value_column or (tag is not None and is_text(tag) and _alternates(cells[tag]))
+        if len(measured) > 1 and not surely_long:
+            tag = None  # a wide table, some of whose channels have such names as V and signal
+    if len(rest) == 2 and None in (tag, value):  # long by its shape: alternating names beside numbers
         words = [c for c in rest if c == tag or (is_text(c) and _alternates(cells[c]))]
         if len(words) == 1:
             tag, value = words[0], sum(rest) - words[0]

@@ -18,21 +18,19 @@ from monitor.data.text import distinct
 DAY = 86_400 * SECOND
 WRITTEN = (
     r"(?i)^(?P<date>.*?\d)(?:[T\s_,]+(?:-\s|at\s)?(?P<hour>[012]?\d)[:.](?P<minute>[0-5]?\d)"
-    r"(?:[:.](?P<second>[0-5]?\d)(?:[.,:](?P<fraction>\d{1,9})\d*)?)?"
+    r"(?:[:.](?P<second>[0-5]?\d)?(?:[.,:](?P<fraction>\d{1,9})\d*)?)?"
     r"\s*(?:(?P<half>[ap])\.?m\b\.?)?(?P<zone>[-+A-Z(][-+:\w ()]*)?)?$"
 )
-COMPACT = r"^((?:19|20)\d{6})T?(\d\d)(\d\d)(\d\d)($|\D)"
+COMPACT = r"^((?:19|20)\d\d[01]\d[0-3]\d)T?(\d\d)(\d\d)(\d\d)?($|\D)"
 COUNT = r"^\d{1,19}([.,]\d+)?([eE]\+?\d+)?$"
 OFFSET = re.compile(r"(?:z|utc|gmt)|(?:utc|gmt)? ?([-+])([01]?\d):?([0-5]\d)?(?: \w+)?", re.IGNORECASE)
 MONTHS = (  # how their names start, in English, German, French and Spanish
     *("jan ene", "feb fév", "mar mär mrz", "apr avr abr", "may mai", "jun juin", "jul juil", "aug aoû ago"),
     *("sep", "oct okt", "nov", "dec dez déc dic"),
 )
-ORDERS = {
-    "day-first": (2, 1, 0),
-    "month-first": (2, 0, 1),
-    "year-first": (0, 1, 2),
-}  # where year, month and day are
+WEEKDAYS = ("day", "tag", "woch", "di", "manche")  # how their names end
+# Where the year, the month and the day are.
+ORDERS = {"day-first": (2, 1, 0), "month-first": (2, 0, 1), "year-first": (0, 1, 2)}
 SPREADSHEET_DAYS, SPREADSHEET_EPOCH = (20_000, 80_000), 25_569
 
 
@@ -45,9 +43,8 @@ class Dates:
         self.unreadable: list[str] = []  # in the latest batch
         self._dates = {"1970-01-01": 0}
         self._counted = True
-        self._parts: list[
-            tuple[np.ndarray, np.ndarray | None, np.ndarray]
-        ] = []  # time, date's code, is local
+        # For each batch: its times, its dates' codes, and which times are local.
+        self._parts: list[tuple[np.ndarray, np.ndarray | None, np.ndarray]] = []
 
     def add(self, columns: list[pa.Array]) -> np.ndarray:
         """Keeps the rows that have a time, and says which they are."""
@@ -101,12 +98,12 @@ class Dates:
         hour = np.where(half < 0, figure("hour"), figure("hour") % 12 + half)
         times = ((hour * 60 + figure("minute")) * 60 + figure("second")) * SECOND
         times += _whole(pc.ascii_rpad(part("fraction"), 9, "0").cast(pa.int64()))
-        zones, which = distinct(part("zone"))
+        dates, which = distinct(part("date"))
+        codes = np.array([self._code(written) for written in dates])[which]
+        zones, which = distinct(pc.if_else(codes < 0, "", part("zone")))
         offsets = [self._offset(zone) for zone in zones]
         local = np.array([offset is None for offset in offsets])[which]
         times -= np.array([offset or 0 for offset in offsets])[which]
-        dates, which = distinct(part("date"))
-        codes = np.array([self._code(written) for written in dates])[which]
         times[(codes < 0) | (hour > 24)] = EARLIEST
         self._counted &= bool((codes < 0).all())
         if (rows := counts.to_numpy(zero_copy_only=False)).any():
@@ -186,9 +183,8 @@ def _from_counts(text: pa.Array) -> np.ndarray:
     plausible = counts < LATEST / unit
     if plausible.all() and pc.all(pc.ascii_is_decimal(text)).as_py():
         return _whole(text.cast(pa.int64())) * unit
-    grain = (
-        1000 if np.median(counts) > SPREADSHEET_DAYS[1] else 1
-    )  # A float holds today's microseconds, just.
+    # A float holds today's microseconds, just.
+    grain = 1000 if np.median(counts) > SPREADSHEET_DAYS[1] else 1
     rounded = np.round(np.where(plausible, counts, 0) * (unit / grain)).astype(np.int64)
     return np.where(plausible, rounded * grain, EARLIEST)
 
@@ -207,11 +203,16 @@ def _day(written: str, order: str) -> int | None:
     if len(figures) == 1 and len(figures[0]) == 8:
         figures = [figures[0][:4], figures[0][4:6], figures[0][6:]]
     words = re.findall(r"[^\W\d]+", written.lower())
-    named = [
-        n for word in words for n, names in enumerate(MONTHS, 1) if word.startswith(tuple(names.split()))
-    ]
+    named = {
+        word: n
+        for word in words
+        for n, names in enumerate(MONTHS, 1)
+        if word.startswith(tuple(names.split()))
+    }
+    if any(len(word) > 3 and word not in named and not word.endswith(WEEKDAYS) for word in words):
+        return None  # a remark, such as a footer's "Exported 2026-03-01"
     if named and len(figures) == 2:
-        figures, order = [figures[0], str(named[-1]), figures[1]], "day-first"
+        figures, order = [figures[0], str([*named.values()][-1]), figures[1]], "day-first"
     if len(figures) != 3:
         return None
     year, month, day = (figures[place] for place in ORDERS["year-first" if len(figures[0]) == 4 else order])

@@ -52,6 +52,8 @@ class Codes:
 def read_table(path: Path, reading: Reading, step: int | None = None) -> Table:
     """A long table is aligned to `step` if that is given, or else to its own."""
     sheet = open_sheet(path, reading)
+    if {"file", "sample_rate"} <= {channel_key(name).replace(" ", "_") for name in sheet.names}:
+        raise InputError("it lists waveform recordings, which are for a model trained with --vibration")
     if not sheet.first_rows:
         raise InputError("it has no rows of data")
     columns, remarks = assign(sheet.names, sheet.first_rows, reading), list[str]()

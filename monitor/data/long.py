@@ -12,29 +12,8 @@ from monitor.core.times import SECOND
 from monitor.data.sheets import limit_cells
 
 CHUNK = 2**16
-ROUND_SECONDS = (
-    0.01,
-    0.02,
-    0.05,
-    0.1,
-    0.2,
-    0.5,
-    1,
-    2,
-    5,
-    10,
-    15,
-    20,
-    30,
-    60,
-    120,
-    180,
-    300,
-    600,
-    900,
-    1800,
-    3600,
-)
+ROUND_MINUTES = (1, 2, 3, 5, 10, 15, 30, 60)
+ROUND_SECONDS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 20, 30, *(60 * m for m in ROUND_MINUTES))
 
 
 def usual_period(times: np.ndarray, tags: np.ndarray) -> int:

@@ -1,10 +1,9 @@
 """Columns of text as numbers. Whatever is not one is missing, and is counted."""
 
-import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -34,13 +33,12 @@ def marks(cell: str) -> list[str]:
 
 
 def decimal_mark(rows: Sequence[Sequence[str]], delimiter: str) -> str | None:
-    """What a table's first rows show. None where 1,234 could be either."""
+    """What a table's first rows show. None where 1,234 could be either, or they show nothing."""
     cells = {cell.strip() for row in rows for cell in row}
-    proven = {found[0] for found in map(marks, cells) if len(found) == 1}
-    if proven:
+    if proven := _proven(cells):
         return proven.pop() if len(proven) == 1 else None
     doubtful = {found[1] for found in map(AMBIGUOUS.fullmatch, cells) if found}
-    if not doubtful or (doubtful == {"."} and delimiter == ","):
+    if doubtful <= {"."} and delimiter == ",":
         return "."
     for column in zip(*rows, strict=False):  # Thousands would be written 987 and 1.234 in the same column.
         if any(map(AMBIGUOUS.fullmatch, column)) and any(map(str.isdigit, column)):
@@ -48,10 +46,15 @@ def decimal_mark(rows: Sequence[Sequence[str]], delimiter: str) -> str | None:
     return "." if doubtful == {"."} else "," if doubtful == {","} and delimiter == ";" else None
 
 
+def _proven(cells: Iterable[str]) -> set[str]:
+    return {found[0] for found in map(marks, cells) if len(found) == 1}
+
+
 class Numbers:
     def __init__(self, decimal: str | None, sentinels: Sequence[float] = ()) -> None:
         self.decimal, self.sentinels = decimal, sentinels
         self.words: Counter[str] = Counter()
+        self._shown: dict[str, str] = {}  # each column's own mark, where the table's is not known
 
     def read(self, column: pa.Array, name: str) -> np.ndarray:
         values = self._from_text(column, name) if pa.types.is_binary(column.type) else _floats(column)
@@ -66,36 +69,47 @@ class Numbers:
         return values
 
     def _from_text(self, column: pa.Array, name: str) -> np.ndarray:
-        if self.decimal == ".":
+        decimal = self.decimal or self._own_mark(column, name)
+        if decimal == ".":
             try:
                 return _floats(column)
             except pa.ArrowInvalid:
                 column = pc.ascii_trim_whitespace(column.view(pa.string())).view(pa.binary())
-        plain = pc.match_substring_regex(column, PLAIN[self.decimal] if self.decimal else r"^-?\d+$")
+        plain = pc.match_substring_regex(column, PLAIN[decimal] if decimal else r"^-?\d+$")
         numerals = pc.if_else(plain, column, None)
-        values = _floats(pc.replace_substring(numerals, ",", ".") if self.decimal == "," else numerals).copy()
+        values = _floats(pc.replace_substring(numerals, ",", ".") if decimal == "," else numerals).copy()
         rest = pc.indices_nonzero(pc.invert(plain))
         if len(rest):
             texts, codes = distinct(column.take(rest))
+            parsed = np.array([parse(text, decimal, name) for text in texts])
+            values[rest.to_numpy()] = parsed[codes]
             counts = np.bincount(codes, minlength=len(texts)).tolist()
-            parsed = [self._cell(text, count, name) for text, count in zip(texts, counts, strict=True)]
-            values[rest.to_numpy()] = np.array(parsed)[codes]
+            for index in np.flatnonzero(np.isnan(parsed)):
+                if word := texts[index][:40]:
+                    self.words[word if word in self.words or len(self.words) < MAX_WORDS else "…"] += counts[
+                        index
+                    ]
         return values
 
-    def _cell(self, text: str, count: int, name: str) -> float:
-        possible, bare = marks(text), _bare(text)
-        if len(possible) == 2 and not self.decimal and AMBIGUOUS.fullmatch(bare):
-            raise InputError(
-                f"{text!r} in column {name!r} may have a decimal mark or a thousands separator: "
-                "give --decimal . or --decimal ,"
-            )
-        if possible:
-            comma = (self.decimal if self.decimal in possible else possible[0]) == ","
-            bare = bare.replace(".", "").replace(",", ".") if comma else bare.replace(",", "")
-        value = spelling.number(bare)
-        if math.isnan(value) and text:
-            self.words[text[:40] if text[:40] in self.words or len(self.words) < MAX_WORDS else "…"] += count
-        return value
+    def _own_mark(self, column: pa.Array, name: str) -> str | None:
+        if name not in self._shown:
+            fractions = column.filter(pc.match_substring_regex(column, r"\d[.,]\d"))[:MAX_WORDS]
+            if len(proven := _proven(distinct(fractions)[0])) == 1:
+                self._shown[name] = proven.pop()
+        return self._shown.get(name)
+
+
+def parse(text: str, decimal: str | None, column: str) -> float:
+    possible, bare = marks(text), _bare(text)
+    if len(possible) == 2 and not decimal and AMBIGUOUS.fullmatch(bare):
+        raise InputError(
+            f"{text!r} in column {column!r} may have a decimal mark or a thousands separator: "
+            "give --decimal . or --decimal ,"
+        )
+    if possible:
+        comma = (decimal if decimal in possible else possible[0]) == ","
+        bare = bare.replace(".", "").replace(",", ".") if comma else bare.replace(",", "")
+    return spelling.number(bare)
 
 
 def _bare(cell: str) -> str:

@@ -12,7 +12,9 @@ from monitor.core import spelling
 from monitor.core.errors import InputError
 from monitor.core.run import NORMAL, Run
 from monitor.core.spelling import EARLIEST, LATEST
+from monitor.data.columns import CLOCK
 from monitor.data.dates import DAY, Dates
+from monitor.data.numbers import marks
 from monitor.data.reading import Reading
 from monitor.data.sheets import blaming, open_sheet, text_rows
 from monitor.data.zones import to_utc
@@ -20,7 +22,7 @@ from monitor.data.zones import to_utc
 HEADERS = {  # what each column's name may start with, the likeliest first
     "start": ("start", "from", "begin", "von"),
     "end": ("end", "until", "stop", "finish", "bis", "to"),
-    "name": ("name", "label", "fault", "event", "what"),
+    "name": ("name", "label", "fault", "event", "what", "cause", "reason", "desc", "comment"),
     "file": ("file",),
 }
 EXCLUDE = "exclude"  # In a file of labels, this name leaves its period out.
@@ -52,12 +54,13 @@ def read_periods(path: Path, reading: Reading, name: str | None = None) -> list[
             raise InputError(
                 f"a file of periods needs the columns start, end and name, not {sheet.names[:5]}"
             )
-        found["name"] += [
-            c for c in range(len(keys)) if c not in found["start"] + found["end"] + found["file"]
-        ]
+        others = [c for c in range(len(keys)) if c not in found["start"] + found["end"] + found["file"]]
+        found["name"] += sorted(others, key=lambda column: all(marks(row[column]) for row in rows))
         # Notes and empty rows have no time at all.
         rows = [row for row in rows if re.search(r"\d\d", row[found["start"][0]] + row[found["end"][0]])]
         cells = {role: [row[at[0]] if at else "" for row in rows] for role, at in found.items()}
+        for role in ("start", "end"):
+            cells[role] = [_moment([row[column] for column in found[role]]) for row in rows]
         times = parse_times(cells["start"] + cells["end"], reading, whole_days=len(rows))
         periods = []
         for row, (start, end) in enumerate(zip(times, times[len(rows) :], strict=False)):
@@ -70,6 +73,12 @@ def read_periods(path: Path, reading: Reading, name: str | None = None) -> list[
                 Period(EARLIEST if start is None else start, end or LATEST, label, cells["file"][row])
             )
         return periods
+
+
+def _moment(cells: list[str]) -> str:
+    """The date and the time of day may have a column each."""
+    clocks, dates = ([cell for cell in cells if bool(CLOCK.match(cell)) == kind] for kind in (True, False))
+    return f"{dates[0]} {clocks[0]}" if clocks and dates and ":" not in dates[0] else cells[0]
 
 
 def parse_times(texts: list[str], reading: Reading, whole_days: int | None = None) -> list[int | None]:

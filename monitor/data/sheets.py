@@ -29,6 +29,7 @@ MAX_COLUMNS, MAX_CELLS = 10_000, 10**9
 HEAD_BYTES, HEAD_ROWS, HEAD_CELLS = 2**20, 200, 20_000  # what is looked at to learn a text table's form
 BLOCK_BYTES = 2**23
 MAX_CELL_LINES = 10  # More is a quote that was never closed.
+LONE_NUMBER, NO_PAIR_OF_INTEGERS = re.compile(r"-?\d+(,\d+([eE][-+]?\d+)?)?"), re.compile(r"-0,|-?\d+,0\d")
 
 Rows = list[list[str]]
 
@@ -128,15 +129,14 @@ def _text(
 ) -> Sheet:
     with io.BufferedReader(source()) as stream:
         start = stream.read(HEAD_BYTES) + stream.readline(HEAD_BYTES)
-    head, encoding = decode(
-        start + b"\0" * (len(start) % 2), encoding
-    )  # In UTF-16, a line ends in two bytes.
+    start += b"\0" * (len(start) % 2)  # In UTF-16, a line ends in two bytes.
+    head, encoding = decode(start, encoding)
     head = head.rstrip("\0\x1a").lstrip("\ufeff")
     if "\0" in head:
         raise InputError(
             "it is not a table: give CSV text (with --encoding if it is unusual), Parquet or .xlsx"
         )
-    delimiter = max(",;\t|", key=lambda delimiter: _tidiness(_split(head, delimiter)[0]))
+    delimiter = _delimiter(head)
     rows, lines = _split(head, delimiter)
     header = _header(rows, reading)
     if header is None and not (headless and head.strip()):
@@ -166,6 +166,15 @@ def _text(
     return Sheet(names, batches, reading.decimal or decimal_mark(body, delimiter), body)
 
 
+def _delimiter(head: str) -> str:
+    """A comma may be a decimal mark, so it loses a tie, and never cuts a lone column such as -0,05."""
+    lines = head[:HEAD_CELLS].splitlines()[1:-1][-HEAD_ROWS:]
+    if all(map(LONE_NUMBER.fullmatch, lines)) and any(map(NO_PAIR_OF_INTEGERS.match, lines)):
+        return ";"
+    present = [delimiter for delimiter in ";\t|," if delimiter in head] or [","]
+    return max(present, key=lambda delimiter: _tidiness(_split(head, delimiter)[0]))
+
+
 def _split(head: str, delimiter: str) -> tuple[Rows, list[int]]:
     """The first rows, and the line on which each ends."""
     reader = csv.reader(io.StringIO(head, newline=""), delimiter=delimiter, skipinitialspace=True)
@@ -185,12 +194,14 @@ def _is_data(cell: str) -> bool:
     return len(cell) < 50 and bool(DATE.match(cell) or marks(cell))
 
 
-def _tidiness(rows: Rows) -> tuple[float, int]:
-    """How well a delimiter cuts the last of these rows into dates and numbers."""
-    rows = [row for row in rows if any(row)][-10:]
-    cells = [cell for row in rows if len(row) > 1 for cell in row[:50] if cell]
+def _tidiness(rows: Rows) -> tuple[bool, float, int]:
+    """Whether a delimiter leaves a header, and how well it cuts the last rows into dates and numbers."""
+    rows = [row for row in rows if any(row)]
+    width = mode(map(len, rows)) if rows else 0
+    headed = any(len(row) >= max(width - 1, 2) and not _is_data(row[0]) for row in rows)
+    cells = [cell for row in rows[-10:] if len(row) > 1 for cell in row[:50] if cell]
     whole = sum(_is_data(cell) and not re.search("[;\t|]", cell) for cell in cells)
-    return whole / (len(cells) + 10), len(cells)
+    return headed and width > 1 and whole > 0, whole / (len(cells) + 10), len(cells)
 
 
 def _header(rows: Rows, reading: Reading) -> int | None:

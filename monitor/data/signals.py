@@ -38,6 +38,8 @@ def read_signal(path: Path, wanted: list[str]) -> Signal:
     if wanted and not all(map(str.isdigit, wanted)):
         bursts = np.dstack([_as_bursts(arrays[_only(arrays, part)]) for part in wanted])
     else:
+        if len(arrays) > 1:
+            arrays = {name: value for name, value in arrays.items() if not _is_clock(value.ravel())} or arrays
         # The CWRU files hold several sensors, and some hold another file's too: take this one's drive end.
         bursts = _as_bursts(arrays[_only(arrays, "", re.sub(r"\D", "", path.stem), "_DE_")])
         if wanted:
@@ -58,6 +60,8 @@ def _variables(path: Path, suffix: str) -> dict[str, np.ndarray]:
             found = {"samples": (samples.astype(np.float32) - offset) / half, "sample_rate": rate}
         elif suffix == ".mat":
             found = loadmat(path, simplify_cells=True)
+            for name, struct in [item for item in found.items() if isinstance(item[1], dict)]:
+                found |= {f"{name}.{field}": value for field, value in struct.items()}
         else:
             found = np.load(path, mmap_mode="r")
             found = {"samples": np.array(found)} if suffix == ".npy" else dict(found)
@@ -89,12 +93,10 @@ def _table(path: Path, wanted: list[str]) -> np.ndarray:
     values = np.concatenate(parts)
     numeric = np.isfinite(values).any(axis=1)
     values = values[numeric.argmax() : len(values) - numeric[::-1].argmax()]  # without units or a footer
-    clocks = (np.diff(values, axis=0) > 0).sum(axis=0) > 0.9 * len(values)
-    clocks |= [is_time_name(name, Reading()) for name in sheet.names]
+    clocks = _is_clock(values) | [is_time_name(name, Reading()) for name in sheet.names]
     present = np.isfinite(values)
-    values = values[
-        present[:, clocks & present.any(axis=0)].all(axis=1)
-    ]  # A row without its time is no sample.
+    timed = present[:, clocks & present.any(axis=0)].all(axis=1)
+    values = values[timed]  # A row without its time is no sample.
     if wanted:
         return values[:, _columns(sheet.names, wanted)]
     signals = present.any(axis=0) & ~clocks
@@ -103,6 +105,10 @@ def _table(path: Path, wanted: list[str]) -> np.ndarray:
     if not signals.any():
         raise InputError("it has no column of samples")
     return values[:, signals]
+
+
+def _is_clock(columns: np.ndarray) -> np.ndarray:
+    return (columns[1:] > columns[:-1]).sum(axis=0) > 0.9 * len(columns)
 
 
 def _columns(names: list[str], wanted: list[str]) -> list[int]:

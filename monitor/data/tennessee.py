@@ -27,7 +27,5 @@ def read_tennessee(path: Path, name: re.Match[str]) -> Run:
     labels = np.full(len(values), NORMAL, object)
     if fault:
         labels[NORMAL_TEST_ROWS * is_test :] = f"idv{fault:02}"
-    start = (
-        START + (7 * fault + 3 * is_test) * DAY
-    )  # Each run has days of its own, so that periods can name it.
+    start = START + (7 * fault + 3 * is_test) * DAY  # Each run has its own days, for periods to name.
     return Run(path.name, (start + PERIOD * np.arange(len(values))) * SECOND, CHANNELS, values, labels)

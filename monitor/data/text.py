@@ -12,6 +12,8 @@ GUARD = re.compile("^'(?=[-+=@])")  # keeps a spreadsheet from running a cell as
 
 def decode(data: bytes, encoding: str | None = None) -> tuple[str, str]:
     """The text, and the encoding that it had."""
+    if not data:
+        return "", "utf-8"
     found = UnicodeDammit(data, [encoding] if encoding else [], user_encodings=["utf-8", "cp1252", "latin-1"])
     return found.unicode_markup or "", found.original_encoding or "utf-8"
 

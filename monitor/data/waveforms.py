@@ -9,7 +9,7 @@ from monitor.core.model import Model
 from monitor.core.run import Run, channel_key
 from monitor.core.vibration.recording import Recording
 from monitor.core.vibration.waveform import MOST_RPM
-from monitor.data.numbers import Numbers
+from monitor.data.numbers import AMBIGUOUS, parse
 from monitor.data.reading import Reading
 from monitor.data.sheets import blaming, open_sheet, text_rows
 from monitor.data.signals import read_signal
@@ -17,29 +17,41 @@ from monitor.data.signals import read_signal
 REQUIRED = ("file", "sample_rate")
 BOUNDS = {"sample_rate": (100, 1e8), "rpm": (0, MOST_RPM), "interval_s": (1e-3, 1e6)}
 INTERVAL = 10.0  # seconds between bursts, where nothing says
+SLOW_RPM, SLOW_RATE = 100, 300  # A thousand times more is beyond most machines and sensors.
+FINDS_HEADER = Reading(time_column="file")  # A manifest has no times to tell its header by.
+
+Entry = tuple[dict[str, str], dict[str, float]]  # a row's cells, and the numbers that it gives
 
 
 def is_manifest(path: Path) -> bool:
     try:
         with blaming(path):
-            return set(REQUIRED) <= set(map(_key, open_sheet(_inside(path), Reading()).names))
+            return set(REQUIRED) <= set(map(_key, open_sheet(_inside(path), FINDS_HEADER).names))
     except InputError:
         return False
 
 
 def read_recordings(paths: Iterable[Path]) -> Iterator[Recording]:
     """One at a time, from manifests, or from folders that hold a manifest.csv."""
-    for manifest in map(_inside, map(Path, paths)):
-        for cells, numbers in _entries(manifest):
-            path = manifest.parent / cells["file"].replace("\\", "/")
-            with blaming(path):
-                yield _recording(path, cells, numbers)
+    for path, (cells, numbers) in _listed(paths):
+        with blaming(path):
+            yield _recording(path, cells, numbers)
+
+
+def listed_files(paths: Iterable[Path]) -> list[Path]:
+    return [path for path, _ in _listed(paths)]
 
 
 def read_windows(paths: Iterable[Path], model: Model) -> list[Run]:
     """A run for each recording, with a row for each window."""
     assert model.waveform
     return [recording.windows(model.waveform) for recording in read_recordings(paths)]
+
+
+def _listed(paths: Iterable[Path]) -> Iterator[tuple[Path, Entry]]:
+    for manifest in map(_inside, map(Path, paths)):
+        for entry in _entries(manifest):
+            yield manifest.parent / entry[0]["file"].replace("\\", "/"), entry
 
 
 def _inside(path: Path) -> Path:
@@ -50,31 +62,39 @@ def _key(name: str) -> str:
     return channel_key(name).replace(" ", "_")
 
 
-def _entries(manifest: Path) -> list[tuple[dict[str, str], dict[str, float]]]:
-    """Each row's cells, and those of its numbers that it gives."""
+def _entries(manifest: Path) -> list[Entry]:
     with blaming(manifest):
         if manifest.suffix.lower() in (".npy", ".npz", ".mat", ".wav"):
             raise InputError("list it in a manifest: a CSV file with the columns file and sample_rate")
-        sheet = open_sheet(manifest, Reading())
-        names, entries = list(map(_key, sheet.names)), []
+        sheet = open_sheet(manifest, FINDS_HEADER)
+        names = list(map(_key, sheet.names))
         for name in REQUIRED:
             if name not in names:
                 raise InputError(f"a manifest of recordings needs a column {name!r}")
-        for batch in sheet.batches:
-            parsed = {n: Numbers(sheet.decimal).read(batch[names.index(n)], n) for n in BOUNDS if n in names}
-            for index, row in enumerate(text_rows(batch)):
-                cells = dict(zip(names, row, strict=True))
-                if any(row) and not cells["file"]:
-                    raise InputError(f"the row {','.join(row)[:80]!r} names no file")
-                if any(row):
-                    given = [name for name in parsed if spelling.label(cells[name])]
-                    entries.append((cells, {name: float(parsed[name][index]) for name in given}))
-        if "label" in names and not any(cells["label"] for cells, _ in entries):
-            for cells, _ in entries:
-                del cells["label"]
-        if not entries:
+        rows = [row for batch in sheet.batches for row in text_rows(batch) if any(row)]
+        if not rows:
             raise InputError("it lists no recordings")
-        return entries
+        entries = [dict(zip(names, row, strict=True)) for row in rows]
+        labelled = any(cells.get("label") for cells in entries)
+        for cells in entries:
+            if not cells["file"]:
+                raise InputError(f"the row {','.join(cells.values())[:80]!r} names no file")
+            if not labelled:
+                cells.pop("label", None)
+        return [
+            (cells, {n: _number(cells[n], n) for n in BOUNDS if spelling.label(cells.get(n))})
+            for cells in entries
+        ]
+
+
+def _number(text: str, column: str) -> float:
+    """The column tells whether 12,000 or 12.000 counts thousands."""
+    if not AMBIGUOUS.fullmatch(text):
+        return parse(text, ".", column)
+    number = float(text.replace(",", "."))
+    if column == "rpm" and number < SLOW_RPM:
+        raise InputError(f"the rpm {text!r} is ambiguous: write {number * 1000:.0f} or {number:.4f}")
+    return round(number * 1000) if column == "sample_rate" and number < SLOW_RATE else number
 
 
 def _recording(path: Path, cells: dict[str, str], numbers: dict[str, float]) -> Recording:
@@ -86,7 +106,7 @@ def _recording(path: Path, cells: dict[str, str], numbers: dict[str, float]) -> 
     for name, (low, high) in BOUNDS.items():
         if not low <= facts.get(name, low) <= high:
             raise InputError(
-                f"its {name}, {cells.get(name) or facts[name]!r}, is not from {low:g} to {high:g}"
+                f"its {name}, {cells.get(name) or facts[name]!r}, is not a number from {low:g} to {high:g}"
             )
     rate = facts["sample_rate"]
     if abs(stated.get("sample_rate", rate) - rate) > 1:

@@ -25,6 +25,8 @@ def folder(tmp_path_factory):
     write_csv(plant_run(300, 7, "leak"), folder / "later.csv")
     write_csv(replace(plant_run(100), labels=None), folder / "bare.csv")
     write_csv(plant_run(600)[::10], folder / "slow.csv")
+    (folder / "periods.csv").write_text("start,end\n2026-01-01 00:10,2026-01-01 00:20")
+    (folder / "fine.toml").write_text("far = 0.1")
     (folder / "typo.toml").write_text("fra = 0.1")
     assert (
         "It names 2 faults: leak, overheat" in call("train", folder / "history", "-o", folder / "m.fw").stdout
@@ -48,6 +50,31 @@ def test_score_writes_a_row_for_each_row_and_agrees_with_evaluate(folder):
     assert (figures["far"], figures["mean_fdr"]) == (table.alarm[:100].mean(), table.alarm[100:].mean())
     assert figures["faults"]["leak"]["delay"] == table.alarm[100:].argmax()
     assert f"{figures['mean_fdr']:.1%}" in call("evaluate", folder / "m.fw", folder / "later.csv").stdout
+
+
+def test_score_says_what_it_could_not_see(folder, tmp_path):
+    run = plant_run(300, 7)
+    run.values[100:, 0] = run.values[100, 0]
+    said = call("score", folder / "m.fw", write_csv(run, tmp_path / "a.csv"), "-o", tmp_path / "out").stderr
+    assert f"{CHANNELS[0]} (frozen)" in said
+    run.values[:] = float("nan")
+    said = call("score", folder / "m.fw", write_csv(run, tmp_path / "a.csv"), "-o", tmp_path / "out").stderr
+    assert "0 are alarmed and 300 blind" in said
+
+
+def test_a_missing_folder_is_found_before_training(folder):
+    assert "Learning" not in call("train", folder / "bare.csv", "-o", folder / "nowhere" / "m.fw").stderr
+
+
+def test_a_failed_write_names_its_target_and_keeps_the_old_file(folder, tmp_path, monkeypatch):
+    def fail(_):
+        raise OSError(28, "No space left on device")
+
+    out = tmp_path / "out.csv"
+    out.write_text("old")
+    monkeypatch.setattr("os.fsync", fail)
+    assert f"{out}: No space left" in call("score", folder / "m.fw", folder / "later.csv", "-o", out).stderr
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
 
 
 def test_names_stay_text(tmp_path):
@@ -93,6 +120,10 @@ def test_flags_override_the_settings_file(folder, tmp_path):
         ("train bare.csv -o new.fw --settings typo.toml", "fra"),
         ("score later.csv later.csv -o new.csv", "not a faultwatch model"),
         ("score m.fw later.csv -o m.fw", "also an input"),
+        ("score m.fw later.csv --exclude periods.csv -o periods.csv", "also an input"),
+        ("train bare.csv --settings fine.toml -o fine.toml", "also an input"),
+        ("train bare.csv --settings absent.toml -o new.fw", "absent.toml: No such file"),
+        ("score m.fw later.csv -o new.csv --events new.csv", "the same file"),
         ("score m.fw slow.csv -o new.csv", "every 600 s"),
         ("evaluate m.fw bare.csv", "no labels"),
     ],

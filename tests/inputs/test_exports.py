@@ -86,6 +86,12 @@ FORMS = {
     "weekdays": stamped("%A, %B %d, %Y %I:%M %p"),
     "year first": stamped("%y-%m-%d %H:%M"),
     "compact": stamped("%Y%m%d%H%M%S"),
+    "compact, to the minute": stamped("%Y%m%d%H%M"),
+    "a dated footer": text() + "Exported 2026-03-20 10:00\nPrinted 20 Mar 2026 10:00 by Kim,,,,\n",
+    "long, with decimal commas in its times": text(
+        frame(nanoseconds(TIMES) / 1e9).melt(["timestamp", "label"], var_name="tag"), sep=";", decimal=","
+    ),
+    "tabs between numbers alone": text(frame(nanoseconds(TIMES) // 10**6), sep="\t", decimal=","),
     "offsets": stamped("%Y-%m-%d %H:%M:%S +05:30", TIMES + pd.Timedelta("330min")),
     "mixed zones": text().replace(":00,", ":00Z,", 10),
     "date and time apart": stamped("%d.%m.%Y|%H:%M:%S").replace("|", ",").replace("timestamp", "Date,Time"),
@@ -337,3 +343,38 @@ def test_tennessee_eastman_as_distributed(bibmon, recordings, name):
 def test_skab_as_distributed(recordings):
     (run,) = read_runs([recordings / "skab" / "valve1_0.csv"])
     assert len(run.channels) == 8 and set(run.labels) == {"normal", "anomaly"}
+
+
+@pytest.mark.parametrize("start", ["0", "Shutdown", ""])
+@pytest.mark.parametrize(("delimiter", "mark"), [(";", ","), ("\t", ","), (";", ".")])
+def test_the_decimal_mark_may_first_show_late(read, start, delimiter, mark):
+    cells = [start] * 300 + [f"49{mark}699", f"50{mark}25"]
+    rows = [f"{1767225600 + 60 * row}{delimiter}{cell}\n" for row, cell in enumerate(cells)]
+    assert read(f"time{delimiter}a\n" + "".join(rows)).values[-2:, 0].tolist() == [49.699, 50.25]
+
+
+@pytest.mark.parametrize(
+    "extra", [{"name": "pump 1", "value": 3.5}, {"V": 230.5, "id": range(40)}, {"V": 230.5, "signal": 1}]
+)
+def test_channels_named_like_a_long_tables_columns_leave_it_wide(read, extra):
+    assert read(text(frame().assign(**extra))).channels == (*NAMES, *extra)
+
+
+@pytest.mark.parametrize(
+    "periods",
+    [
+        "start date,start time,end date,end time,name\n2026-03-15,00:30,2026-03-15,00:45,leak",
+        "id,start,end,remark\n7,2026-03-15 00:30,2026-03-15 00:45,leak",
+        "start,end,hours,shift,description\n2026-03-15 00:30,2026-03-15 00:45,0.25,B,leak",
+    ],
+)
+def test_periods_as_a_logbook_has_them(read, tmp_path, periods):
+    (tmp_path / "log.csv").write_text(periods)
+    run = read(text(frame().drop(columns="label")), labels=str(tmp_path / "log.csv"))
+    assert list(run.labels) == ["normal"] * 30 + ["leak"] * 6 + ["normal"] * 4
+
+
+def test_an_empty_file_is_called_empty_and_no_more(read, caplog):
+    with pytest.raises(InputError, match="it is empty"):
+        read("")
+    assert not caplog.records

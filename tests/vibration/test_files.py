@@ -39,6 +39,10 @@ WRITERS = {
     "32.wav": lambda path: wavfile.write(path, RATE, (X * 2**31).astype(np.int32)),
     "one.mat": lambda path: savemat(path, {"vibration": X, "note": "pump"}),
     "99.mat": lambda path: savemat(path, {"X098_DE_time": -X, "X099_DE_time": X, "X099_FE_time": 2 * X}),
+    "timed.mat": lambda path: savemat(path, {"t": TIME, "x": X}),
+    "struct.mat": lambda path: savemat(path, {"bearing": {"gs": X, "load": 270}}),
+    "commas.csv": table(X, decimal=","),
+    "named commas.csv": table(X, header="Beschleunigung\n", decimal=","),
     "bare.csv": table(X),
     "named.csv": table(X, header="acceleration\n"),
     "timed.csv": table(TIME, X, header="Pump 3\n\nt,x\ns,g\n"),
@@ -92,6 +96,30 @@ def test_a_mistake_is_named(tmp_path, name, columns, cause):
         read(tmp_path, name, **columns)
 
 
+@pytest.mark.parametrize("rate", ['"12,000"', "12.000", '"12,000.0"', "12 000"])
+def test_a_sample_rate_may_have_a_thousands_separator(tmp_path, rate):
+    np.save(tmp_path / "x.npy", X)
+    recording = read(tmp_path, "x.npy", sample_rate=rate, rpm="900.125")
+    assert (recording.sample_rate, recording.rpm) == (12_000, 900.125)
+
+
+@pytest.mark.parametrize("rpm", ['"1,800"', "1.800"])
+def test_an_ambiguous_speed_is_refused(tmp_path, rpm):
+    with pytest.raises(InputError, match=r"write 1800 or 1\.8000"):
+        read(tmp_path, "x.npy", rpm=rpm)
+
+
+def test_other_columns_do_not_hide_the_header(tmp_path):
+    np.save(tmp_path / "x.npy", X)
+    assert read(tmp_path, "x.npy", domain="time", note="new").sample_rate == RATE
+
+
+def test_two_axes_of_counts_are_no_decimal_commas(tmp_path):
+    counts = np.random.default_rng(0).integers(0, 4096, (1000, 2))
+    np.savetxt(tmp_path / "counts.csv", counts, "%d", ",")
+    np.testing.assert_array_equal(read(tmp_path, "counts.csv").bursts[0], counts)
+
+
 def run(*arguments):
     return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
 
@@ -116,3 +144,6 @@ def test_from_manifests_to_scores(tmp_path):
     assert (rates["fdr"], rates["far"], rates["cdr"]) == (1, 0, 1)
     assert "worn.npy: its sample rate of 6000 Hz" in run("evaluate", model, slow).output
     assert "needs --vibration" in run("train", healthy, "--bearing", "6205", "-o", model).output
+    assert "also an input" in run("score", model, mixed, "-o", tmp_path / "worn.npy").output
+    assert "do not apply to waveforms" in run("evaluate", model, mixed, "--labels", mixed).output
+    assert "lists waveform recordings" in run("inspect", mixed).output
