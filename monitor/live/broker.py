@@ -11,7 +11,7 @@ from urllib.parse import SplitResult, unquote, urlsplit
 
 import msgspec
 from paho.mqtt.client import CallbackOnMessage, Client
-from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
+from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
 from monitor.core.errors import InputError
@@ -39,6 +39,7 @@ class Broker(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     client_id: str | None = None
     keepalive: Annotated[int, msgspec.Meta(ge=2, le=3600)] = 30
     partitions: Annotated[int, msgspec.Meta(ge=0, le=1024)] = 0
+    mqtt_5: bool = True
 
     @property
     def urls(self) -> tuple[str, ...]:
@@ -64,12 +65,12 @@ def address_of(url: str) -> Address:
     raise InputError("a broker's address is mqtt://HOST:PORT, or mqtts://HOST:PORT for TLS")
 
 
-def new_client(broker: Broker, url: str, session: str = "", version_5: bool = False) -> Client:
-    """A client that is not yet connected. The broker keeps a named session's messages while it is away."""
-    if version_5:
-        client = Client(CallbackAPIVersion.VERSION2, session, protocol=MQTTProtocolVersion.MQTTv5)
-    else:
-        client = Client(CallbackAPIVersion.VERSION2, session, clean_session=not session)
+def new_client(broker: Broker, url: str) -> Client:
+    return secured(Client(CallbackAPIVersion.VERSION2), broker, url)
+
+
+def secured(client: Client, broker: Broker, url: str) -> Client:
+    """Give it the credentials and TLS, before it connects."""
     parts = _split(url)
     username = unquote(parts.username or "") or broker.username or secret("FAULTWATCH_BROKER_USERNAME")
     password = unquote(parts.password or "") or secret("FAULTWATCH_BROKER_PASSWORD", broker.password_file)

@@ -20,7 +20,7 @@ from monitor.live.feed import Message
 
 LENGTH = struct.Struct("<I")
 PREVIOUS = "inbox-previous"
-REMEMBERED = 8192  # how many of the latest messages are recognised when the broker sends them again
+REMEMBERED = 32_768  # how many of the latest messages are recognised when the broker sends them again
 
 
 class Delivery(msgspec.Struct, array_like=True, tag=0):
@@ -67,9 +67,7 @@ class Inbox:
         LENGTH.pack_into(self._buffer, 0, len(self._buffer) - LENGTH.size)
         self._file = self._file or self._path(self.generation).open("ab", buffering=0)
         written = self._file.write(self._buffer)
-        while written < len(
-            self._buffer
-        ):  # On a full disk the first write is short, and the second says why.
+        while written < len(self._buffer):  # On a full disk one write is short, and the next says why.
             written += self._file.write(self._buffer[written:])
         self.size += written
         if isinstance(record, Delivery):

@@ -1,14 +1,11 @@
-"""One persistent MQTT session, driven from the daemon's loop through paho's public API.
+"""One persistent MQTT session, driven from the daemon's loop.
 
 A thread beside the loop makes the connection, since that blocks, and keeps it alive while the loop is busy.
 
-It speaks MQTT 3.1.1, which every broker knows and which costs paho least. If the broker's window of
-unacknowledged messages holds the stream back, the session continues in MQTT 5, where the client sets it.
+It speaks MQTT 5, in which the client sets how many messages may be unacknowledged, or else 3.1.1.
 """
 
-import select
 import socket
-import ssl
 import threading
 import time
 from itertools import cycle
@@ -20,7 +17,8 @@ from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
 from monitor.core.errors import InputError
-from monitor.live.broker import Broker, address_of, new_client
+from monitor.live.broker import Broker, address_of, secured
+from monitor.live.eager import EagerClient
 from monitor.live.inbox import REMEMBERED
 from monitor.live.logs import log, warn
 
@@ -31,13 +29,14 @@ NEVER_EXPIRES = 2**32 - 1
 KEEPER_SECONDS = 0.5
 LONGEST_RETRY_SECONDS = 2
 HANDSHAKE_SECONDS = 20
+OFFER_SECONDS = 2  # Some brokers meet an offer of MQTT 5 with silence.
 SETTLING_SECONDS = 2
 
 
 class Connection:
     """Packet ids mean nothing outside their connection, so all that refers to one ends with it."""
 
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: EagerClient) -> None:
         self.client, self.opened = client, time.monotonic()
         self.received: list[MQTTMessage] = []
         self.bytes = 0
@@ -62,7 +61,7 @@ class Link:
         self._stale: list[str] = []
         self._address, self._read_at = address_of(broker.urls[0]), 0.0
         self._closed, self._nudged = False, threading.Event()
-        self._version_5: bool | None = None  # None until it is needed; False if the broker lacks it
+        self._version_5 = broker.mqtt_5
         self.keeper = threading.Thread(target=self._keep, daemon=True)
 
     def subscribe(self, filters: dict[str, bool], stale: list[str]) -> None:
@@ -94,9 +93,9 @@ class Link:
                 return True
             client, received = connection.client, connection.received
             try:
+                client.read_ahead()
                 while len(received) < MAX_MESSAGES and connection.bytes < MAX_BYTES:
-                    before = len(received)
-                    if client.loop_read() or (len(received) == before and not _readable(client.socket())):
+                    if client.loop_read() or client.starved:
                         return True
             except Exception as error:  # paho lets some malformed packets raise.
                 connection.refusal = f"sent a bad packet ({error!r})"
@@ -120,9 +119,8 @@ class Link:
                 _cork(client.socket(), True)  # All acknowledgements leave in one packet.
                 client.loop_write()
                 _cork(client.socket(), False)
-            if (
-                self.problem or not connection.accepted
-            ) and time.monotonic() - connection.opened > HANDSHAKE_SECONDS:
+            patience = OFFER_SECONDS if self._version_5 and not connection.accepted else HANDSHAKE_SECONDS
+            if self.problem and time.monotonic() > connection.opened + patience:
                 connection.refusal = "did not answer"
             if connection.refusal or not client.socket():
                 self._drop(f"the broker at {self._address} {connection.refusal or 'closed the connection'}")
@@ -133,25 +131,20 @@ class Link:
             self._drop(None)
             self._nudged.set()
 
-    def widen(self) -> None:
-        with self.lock:
-            if self._version_5 is None and not self.problem:
-                self._version_5 = True
-                self._drop(None)
-                self.problem = None  # The session lives on, so this is no outage.
-                self._nudged.set()
-
     def _drop(self, problem: str | None) -> None:
         if self.connection:
-            if self._version_5 and not self.connection.accepted:
-                self._version_5 = False
+            falls_back = self._version_5 and not self.connection.accepted
+            self._version_5 = self.broker.mqtt_5 and not falls_back
+            if falls_back:  # Brokers refuse MQTT 5 in many ways. A real fault shows again in 3.1.1.
+                problem = None
+                self._nudged.set()
             self.connection.client.disconnect()
             self.connection.client.loop_write()
             if sock := self.connection.client.socket():
                 sock.close()
         if problem:
             warn(problem, "%s; trying again", problem)
-        self.connection, self.problem = None, problem or "not connected to the broker"
+        self.connection, self.problem = None, problem or self.problem or "not connected to the broker"
 
     def _keep(self) -> None:
         urls, pause = cycle(self.broker.urls), 0.0
@@ -172,7 +165,8 @@ class Link:
     def _connect(self, url: str) -> None:
         self._address = address_of(url)
         try:
-            client = new_client(self.broker, url, self.session, bool(self._version_5))
+            client = EagerClient(self.session, self._version_5)
+            secured(client, self.broker, url)
             connection = Connection(client)
             self._wire(connection)
             client.connect(self._address.host, self._address.port, self.broker.keepalive, **self._options())
@@ -237,16 +231,6 @@ class Link:
             connection.asked[mid or 0] = topic
         if self._stale:
             connection.client.unsubscribe(self._stale)
-
-
-def _readable(sock: Any) -> bool:
-    if sock is None:
-        return False
-    if isinstance(sock, ssl.SSLSocket) and sock.pending():
-        return True
-    poll = select.poll()
-    poll.register(sock, select.POLLIN)
-    return bool(poll.poll(0))
 
 
 def _cork(sock: Any, corked: bool) -> None:

@@ -13,12 +13,7 @@ class Pace:
         self.nap = LONGEST_NAP
         self.dry = True  # The last reading left nothing in the socket.
         self.behind = False  # The broker seems to hold more for us.
-        self._largest, self._was_full, self._fills = 1, False, 0
-
-    @property
-    def throttled(self) -> bool:
-        """The usual window has filled several times in a row."""
-        return self._largest <= USUAL_WINDOW and self._fills >= 4
+        self._largest, self._was_full = 1, False
 
     def observe(self, count: int, dry: bool) -> None:
         self._largest = largest = max(self._largest, count)
@@ -30,4 +25,3 @@ class Pace:
             self.nap = min(1.1 * self.nap + 1e-5, LONGEST_NAP)
         full &= count >= USUAL_WINDOW - 1 or not dry
         self.dry, self.behind, self._was_full = dry, full or (self._was_full and count > 0), full
-        self._fills = (self._fills + full) * self.behind

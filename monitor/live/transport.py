@@ -90,9 +90,6 @@ class Transport:
             messages, self._retained = list(self._retained.values()), {}
             self.fleet.receive(Delivery(messages, [0] * len(messages)))
         self.pace.observe(max(counts), dry)
-        if self.pace.throttled:
-            for link in self.links.values():
-                link.widen()
         if any(link.connection and link.connection.confirmed for link in self.links.values()):
             self.send()
         return sum(counts)

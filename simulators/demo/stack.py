@@ -71,7 +71,7 @@ class Daemon:
 
     @contextmanager
     def running(self, broker: str, groups: Sequence[Group]) -> Iterator[None]:
-        config = f"listen = {json.dumps(self.address)}\nbroker.url = '{broker}'\n"
+        config = f"listen = {json.dumps(self.address)}\nbroker.url = '{broker}'\nbroker.mqtt_5 = false\n"
         for group in groups:
             save_model(group.model, self.folder / f"{group.name}.fw")
             config += f"[[models]]\nname = '{group.name}'\npath = '{group.name}.fw'\n"

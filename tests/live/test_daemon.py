@@ -1,5 +1,6 @@
 import json
 import shutil
+import socket
 import subprocess
 import threading
 import time
@@ -216,10 +217,20 @@ def test_a_broker_without_mqtt_5_keeps_its_session_in_3_1_1(running, program, tm
     link.subscribe({"plant/#": True}, [])
     link.keeper.start()
     wait_until(lambda: not link.problem)
-    link.widen()
+    link.connection.client.socket().shutdown(socket.SHUT_RDWR)
     wait_until(lambda: link.connections == 2 and not link.problem)
     assert link.connection.resumed
     link.close()
+
+
+def test_a_broker_that_ignores_an_offer_of_mqtt_5_gets_3_1_1():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.settimeout(60)
+        link = Link(Broker(f"mqtt://127.0.0.1:{server.getsockname()[1]}"), "worker")
+        link.keeper.start()
+        with server.accept()[0] as first, server.accept()[0] as second:
+            assert [each.recv(100).partition(b"MQTT")[2][0] for each in (first, second)] == [5, 4]
+        link.close()
 
 
 def test_the_health_check_fails_when_the_network_thread_has_died(broker, model_file, tmp_path, monkeypatch):

@@ -4,6 +4,7 @@ from dataclasses import replace
 import msgspec
 import pandas as pd
 import psutil
+import pytest
 
 from monitor.data.model_file import load_model
 from monitor.data.tables import read_runs
@@ -98,14 +99,19 @@ def test_samples_that_the_broker_dropped_are_counted(either_mosquitto, running, 
     assert (daemon.metric("gaps_total"), daemon.metric("missed_samples_total")) == (1, 300)
 
 
-def test_a_small_window_is_widened_without_losing_a_sample(running, new_mosquitto, model_file, tmp_path):
-    broker = running(Mosquitto(new_mosquitto, tmp_path, window=20))
+@pytest.mark.parametrize("new", [False, True])
+def test_a_burst_beyond_the_brokers_queue_is_not_lost_while_the_daemon_is_busy(
+    running, program, request, model_file, tmp_path, new
+):
+    mosquitto = request.getfixturevalue("new_mosquitto") if new else program("mosquitto")
+    broker = running(Mosquitto(mosquitto, tmp_path, shipped=False))
     gateway = running(Gateway(broker))
     daemon = running(Daemon(tmp_path, "--model", model_file, "--broker", broker.url, "--topic", TOPIC))
-    daemon.wait_ready().stop()
-    gateway.publish(messages_of(episodes(2000)))
-    assert_as_offline(daemon.start(), gateway, episodes(2000))
-    assert (daemon.metric("broker_connections_total"), daemon.metric("rejected_total")) == (2, 0)
+    process = psutil.Process(daemon.wait_ready().process.pid)
+    process.suspend()
+    gateway.publish(messages_of(episodes(1000)))
+    process.resume()
+    assert_as_offline(daemon, gateway, episodes(1000))
 
 
 def test_a_changed_topic_keeps_the_assets_and_drops_the_old_subscription(daemon, gateway):
