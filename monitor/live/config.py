@@ -61,9 +61,7 @@ class Config(Strict, frozen=True):
     token_file: Path | None = None
     events_topic: str = "faultwatch/{asset}/events"
     labels_topic: str = "faultwatch/{asset}/labels"
-    asset_series: Annotated[int, msgspec.Meta(ge=0)] = (
-        250  # how many assets of a model have their own metrics
-    )
+    asset_series: Annotated[int, msgspec.Meta(ge=0)] = 250  # a model's assets with metrics of their own
     webhooks: tuple[Webhook, ...] = ()
     retention: Retention = Retention()
     worker: Annotated[str, msgspec.Meta(pattern=r"^\d{1,4}/\d{1,4}$")] = "0/1"

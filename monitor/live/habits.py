@@ -32,6 +32,8 @@ class Habits(msgspec.Struct, array_like=True, gc=False):
 
     def need_aligning(self, grid: Grid, resting: frozenset[int], step: int | None, cells: Cells) -> bool:
         """Learn from a sample that came `step` after the newest. `resting` columns often keep their value."""
+        if not cells:
+            return False
         width = len(grid.stale)
         absent = frozenset(range(width)).difference(cells) if len(cells) < width else frozenset()
         if step is None:

@@ -11,8 +11,7 @@ from monitor.core.times import GAP_PERIODS, SECOND, rfc3339
 from monitor.live.feed import MAX_TAGS, BadMessage
 from monitor.live.habits import Habits
 
-STEP_PATIENCE = 2 * SECOND  # of silence, before a step that is over by the clock is closed
-LEAP_PATIENCE = 5 * SECOND  # of silence, before a leap in time is believed without a second witness
+PATIENCE = 2 * SECOND  # of silence, before a step that is over is closed, or a lone leap in time is believed
 
 
 class Rules(NamedTuple):
@@ -33,9 +32,7 @@ class Stream(msgspec.Struct, array_like=True, gc=False):
     arrived: int = 0  # when the newest did
     habits: Habits = msgspec.field(default_factory=Habits)
     aligner: Aligner | None = None
-    leap: list[
-        Reading
-    ] = []  # Readings from far after the newest. The next one tells a gap from a wrong clock.
+    leap: list[Reading] = []  # from far after the newest: the next one tells a gap from a wrong clock
     heard: int = 0  # when the latest that waits arrived
     steady: bool = False  # A whole row in step need only move `newest` and `arrived`.
 
@@ -65,9 +62,9 @@ class Stream(msgspec.Struct, array_like=True, gc=False):
     def due(self, rules: Rules) -> int | None:
         """When to stop waiting, if it waits."""
         if self.leap:
-            return max(self.heard + LEAP_PATIENCE, self.leap[0].time)
+            return max(self.heard + PATIENCE, self.leap[0].time)
         if self.aligner and self.aligner.is_open:
-            return max(self.heard + STEP_PATIENCE, self.aligner.step + rules.grid.period // 2)
+            return max(self.heard + PATIENCE, self.aligner.step + rules.grid.period // 2)
         return None
 
     def release(self, rules: Rules, faults: list[BadMessage]) -> list[Row]:

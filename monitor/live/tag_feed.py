@@ -144,9 +144,10 @@ class TagFeed:
     def _take_sample(self, sample: Sample, message: Message) -> None:
         asset, time, tags, stamped = sample
         (cells, label), stream = self.channels.cells(tags), self._streams.get(asset)
-        if not cells and not (stream and stream.aligner and label is not None):
-            if stream and stream.aligner:
+        if not cells and stream and stream.aligner:
+            if label is None:
                 return  # A gateway publishes more tags than a model needs.
+        elif not cells and not (stream and stamped and len(tags) == (label is not None)):  # a blind row
             raise BadMessage("no_channels", f"none of the model's channels is among {list(tags)[:3]}")
         if message.retained and not stream and stamped and time <= self._expired:
             raise BadMessage("retained", "the last message of an asset that has expired")

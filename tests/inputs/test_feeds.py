@@ -177,7 +177,7 @@ def test_rows_that_wait_fall_due_by_the_clock(model):
 
     assert rows(NOW, START) == 1
     assert [rows(NOW, START + PERIOD, {"flow": 2.0}), rows(NOW + SECOND), rows(NOW + 2 * SECOND)] == [0, 0, 1]
-    assert [rows(NOW, START + 99 * PERIOD), rows(NOW + 4 * SECOND), rows(NOW + 5 * SECOND)] == [0, 0, 1]
+    assert [rows(NOW, START + 99 * PERIOD), rows(NOW + SECOND), rows(NOW + 2 * SECOND)] == [0, 0, 1]
 
 
 def test_a_pause_that_really_passed_needs_no_second_witness(model):
@@ -228,3 +228,13 @@ def test_state_from_another_model_is_dropped(model):
     feed = open_feed(config_for("kepware"), msgspec.structs.replace(model, channels=CHANNELS[:4]))
     feed.restore(stored)
     assert stored and feed.changes() == dict.fromkeys(stored)
+
+
+def test_a_sample_with_a_time_and_no_values_is_a_blind_row(model):
+    samples = [ROW, {}, {"label": "leak"}, {"heartbeat": 1}, ROW]
+    payloads = [{"timestamp": rfc3339(START + row * PERIOD), **tags} for row, tags in enumerate(samples)]
+    messages = [Message("plant/r1/data", json.dumps(payload).encode(), NOW) for payload in payloads]
+    taken = open_feed(JSON, model).take(messages, NOW)
+    assert np.isnan(taken.values).all(axis=1).tolist() == [False, True, True, False]
+    assert taken.labels[2] == "leak"
+    assert [rejection.reason for rejection in taken.rejections] == ["no_channels"]

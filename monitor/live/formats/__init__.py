@@ -111,9 +111,7 @@ def printable(name: str) -> str:
     """A name that can be stored and shown."""
     if len(name) > MAX_NAME:
         raise BadMessage("too_large", f"a name may have {MAX_NAME} characters")
-    return (
-        name if name.isascii() else name.encode(errors="replace").decode()
-    )  # JSON can hold lone surrogates.
+    return name.encode(errors="replace").decode()  # JSON can hold lone surrogates.
 
 
 def _open_format(config: FeedConfig) -> Format:

@@ -67,9 +67,8 @@ class Telegraf(Format):
                     yield BadMessage("malformed", 'a metric has no "fields"')
 
     def metric(self, name: str, tags: dict[str, Any], fields: dict[str, Any], stamp: object) -> Report:
-        quality = str(
-            fields.pop("Quality", None) or tags.pop("Quality", None) or "good"
-        )  # from its OPC UA input
+        # Telegraf's OPC UA input adds a quality.
+        quality = str(fields.pop("Quality", None) or tags.pop("Quality", None) or "good")
         if "value" in fields:
             fields[name] = fields.pop("value")
         if not (is_good(quality) or "StatusGood" in quality):
