@@ -12,6 +12,10 @@ from monitor.live.feed import BadMessage
 Positive = Annotated[float, msgspec.Meta(gt=0, lt=1e9)]
 Speed = Annotated[float, msgspec.Meta(ge=-1e6, le=1e6)]
 RAW: dict[str, np.dtype] = {"float32": np.dtype("<f4"), "int16": np.dtype("<i2")}
+SYNONYMS = {
+    **dict.fromkeys(("values", "data", "waveform"), "samples"),
+    **dict.fromkeys(("rate", "fs", "sampleRate", "sampling_rate", "sample_rate_hz"), "sample_rate"),
+}
 
 
 class WaveformConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -60,9 +64,10 @@ def decode_raw(payload: bytes, kind: np.dtype, axes: int, scale: float) -> Block
     return Block(_scaled(np.frombuffer(payload, kind).reshape(-1, axes), scale))
 
 
-def decode_json(document: object, axes: int, scale: float) -> Block:
+def decode_json(document: dict[str, Any], axes: int, scale: float) -> Block:
     """Several axes come as a list for each, as an object of such lists, or as a list for each instant."""
-    payload = msgspec.convert(document, Payload, strict=False)
+    renamed = {SYNONYMS[key]: value for key, value in document.items() if key in SYNONYMS}
+    payload = msgspec.convert(renamed | document, Payload, strict=False)
     given = payload.samples
     lists = [given[name] for name in sorted(given)] if isinstance(given, dict) else given
     samples = _scaled(np.array(lists, float), payload.scale or scale)

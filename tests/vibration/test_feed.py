@@ -67,6 +67,13 @@ def test_axes_in_each_form_of_json():
         np.testing.assert_allclose(taken.values, offline(x, 3).values, atol=1e-3)
 
 
+def test_a_rate_under_another_name_is_not_replaced_by_the_models():
+    samples = signal()
+    payload = json.dumps({"values": samples.tolist(), "rate": 16_000, "rpm": 1800}).encode()
+    taken = feed().take([Message(PUMP, payload, NOW)], NOW)
+    np.testing.assert_allclose(taken.values, offline(samples, rate=16_000).values, atol=1e-3)
+
+
 def test_no_window_spans_a_lost_block():
     x = signal(windows=4)
     messages = [block(x[start : start + 1000], start) for start in range(0, 12_000, 1000) if start != 5000]
