@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
+from msgspec.structs import replace
 
 from monitor.core.errors import InputError
 from monitor.data.reading import Reading
@@ -33,7 +34,8 @@ def read_for(model: "Model", data: tuple[Path, ...], reading: Reading) -> list["
     from monitor.core.run import channel_key
     from monitor.data.tables import read_runs
 
-    runs = read_runs(data, reading, model.period, tell)
+    sentinels = (*model.notes.get("reading", {}).get("missing", ()), *reading.missing)
+    runs = read_runs(data, replace(reading, missing=sentinels), model.period, tell)
     for run in runs:
         _check_rate(run, model.period)
         present = set(map(channel_key, run.channels))

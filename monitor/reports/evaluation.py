@@ -19,9 +19,8 @@ from monitor.core.scoring import score_run
 class Evaluation:
     decisions: list[Decisions]  # one a run
     rates: Rates
-    delays: dict[
-        str, list[int | None]
-    ]  # rows to the first alarm in each spell of a fault; None if it was missed
+    # The rows to the first alarm in each spell of a fault; None if it was missed.
+    delays: dict[str, list[int | None]]
 
     def delay(self, *faults: str) -> float | None:
         """The mean over the detected spells of these faults, or of all."""

@@ -62,6 +62,14 @@ def test_score_says_what_it_could_not_see(folder, tmp_path):
     assert "0 are alarmed and 300 blind" in said
 
 
+def test_score_keeps_the_sentinels_of_training(folder, tmp_path):
+    call("train", folder / "bare.csv", "--missing", -9999, "-o", tmp_path / "m.fw")
+    run = plant_run(100, 7)
+    run.values[50:60, 0] = -9999
+    said = call("score", tmp_path / "m.fw", write_csv(run, tmp_path / "a.csv"), "-o", tmp_path / "out").stderr
+    assert "took 10 cells as missing: '-9999' 10" in said
+
+
 def test_a_missing_folder_is_found_before_training(folder):
     assert "Learning" not in call("train", folder / "bare.csv", "-o", folder / "nowhere" / "m.fw").stderr
 
