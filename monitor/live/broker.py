@@ -3,21 +3,24 @@
 import os
 import queue
 import ssl
+import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Annotated, NamedTuple
 from urllib.parse import SplitResult, unquote, urlsplit
 
 import msgspec
 from paho.mqtt.client import CallbackOnMessage, Client
-from paho.mqtt.enums import CallbackAPIVersion
+from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
 from monitor.core.errors import InputError
 
 PORTS = {"mqtt": 1883, "mqtts": 8883}
 ANSWER_SECONDS = 10
+OFFER_SECONDS = 2  # Some brokers meet an offer of MQTT 5 with silence.
+WIDE_WINDOW = 1000
 
 
 class Address(NamedTuple):
@@ -65,12 +68,12 @@ def address_of(url: str) -> Address:
     raise InputError("a broker's address is mqtt://HOST:PORT, or mqtts://HOST:PORT for TLS")
 
 
-def new_client(broker: Broker, url: str) -> Client:
-    return secured(Client(CallbackAPIVersion.VERSION2), broker, url)
-
-
-def secured(client: Client, broker: Broker, url: str) -> Client:
-    """Give it the credentials and TLS, before it connects."""
+def new_client(broker: Broker, url: str, session: str = "", version_5: bool = False) -> Client:
+    """A client that is not yet connected. The broker keeps a named session's messages while it is away."""
+    if version_5:
+        client = Client(CallbackAPIVersion.VERSION2, session, protocol=MQTTProtocolVersion.MQTTv5)
+    else:
+        client = Client(CallbackAPIVersion.VERSION2, session, clean_session=not session)
     parts = _split(url)
     username = unquote(parts.username or "") or broker.username or secret("FAULTWATCH_BROKER_USERNAME")
     password = unquote(parts.password or "") or secret("FAULTWATCH_BROKER_PASSWORD", broker.password_file)
@@ -83,6 +86,23 @@ def secured(client: Client, broker: Broker, url: str) -> Client:
     elif broker.ca_file or broker.cert_file or broker.key_file:
         raise InputError("certificates are given, so the broker's address must start with mqtts://")
     return client
+
+
+def needs_mqtt_5(broker: Broker, url: str) -> bool:
+    """Whether the broker speaks it, and would let few messages be unacknowledged in 3.1.1.
+
+    Mosquitto states that number as its own Receive Maximum. A connection without a session asks for it.
+    """
+    address, client = address_of(url), new_client(broker, url, version_5=True)
+    windows: list[int] = []
+    client.on_connect = lambda *answer: windows.append(getattr(answer[-1], "ReceiveMaximum", WIDE_WINDOW))
+    client.connect(address.host, address.port, broker.keepalive)
+    deadline = time.monotonic() + OFFER_SECONDS
+    with suppress(Exception):  # paho lets some answers of older brokers raise.
+        while not windows and time.monotonic() < deadline and not client.loop(0.1):
+            pass
+    client.disconnect()
+    return any(window < WIDE_WINDOW for window in windows)
 
 
 def _tls(broker: Broker) -> ssl.SSLContext:

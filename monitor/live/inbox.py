@@ -20,7 +20,9 @@ from monitor.live.feed import Message
 
 LENGTH = struct.Struct("<I")
 PREVIOUS = "inbox-previous"
-REMEMBERED = 32_768  # how many of the latest messages are recognised when the broker sends them again
+# How many messages may be unacknowledged, and so are recognised when the broker sends them again. With half
+# of all packet ids, a new message never bears the id of one that is remembered.
+REMEMBERED = 32_767
 
 
 class Delivery(msgspec.Struct, array_like=True, tag=0):

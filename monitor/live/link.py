@@ -1,13 +1,17 @@
-"""One persistent MQTT session, driven from the daemon's loop.
+"""One persistent MQTT session, driven from the daemon's loop through paho's public API.
 
 A thread beside the loop makes the connection, since that blocks, and keeps it alive while the loop is busy.
 
-It speaks MQTT 5, in which the client sets how many messages may be unacknowledged, or else 3.1.1.
+It speaks MQTT 3.1.1, which every broker knows and which costs paho least, unless the broker's window of
+unacknowledged messages is so narrow that a burst would overflow its queue. In MQTT 5 the client sets it.
 """
 
+import select
 import socket
+import ssl
 import threading
 import time
+from contextlib import suppress
 from itertools import cycle
 from typing import Any
 
@@ -17,8 +21,7 @@ from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
 from monitor.core.errors import InputError
-from monitor.live.broker import Broker, address_of, secured
-from monitor.live.eager import EagerClient
+from monitor.live.broker import Broker, address_of, needs_mqtt_5, new_client
 from monitor.live.inbox import REMEMBERED
 from monitor.live.logs import log, warn
 
@@ -29,14 +32,14 @@ NEVER_EXPIRES = 2**32 - 1
 KEEPER_SECONDS = 0.5
 LONGEST_RETRY_SECONDS = 2
 HANDSHAKE_SECONDS = 20
-OFFER_SECONDS = 2  # Some brokers meet an offer of MQTT 5 with silence.
 SETTLING_SECONDS = 2
+BURST_BYTES = 16 << 20
 
 
 class Connection:
     """Packet ids mean nothing outside their connection, so all that refers to one ends with it."""
 
-    def __init__(self, client: EagerClient) -> None:
+    def __init__(self, client: Client) -> None:
         self.client, self.opened = client, time.monotonic()
         self.received: list[MQTTMessage] = []
         self.bytes = 0
@@ -60,8 +63,7 @@ class Link:
         self._filters: dict[str, bool] = {}  # True if the daemon is not ready without it
         self._stale: list[str] = []
         self._address, self._read_at = address_of(broker.urls[0]), 0.0
-        self._closed, self._nudged = False, threading.Event()
-        self._version_5 = broker.mqtt_5
+        self._closed = threading.Event()
         self.keeper = threading.Thread(target=self._keep, daemon=True)
 
     def subscribe(self, filters: dict[str, bool], stale: list[str]) -> None:
@@ -93,9 +95,9 @@ class Link:
                 return True
             client, received = connection.client, connection.received
             try:
-                client.read_ahead()
                 while len(received) < MAX_MESSAGES and connection.bytes < MAX_BYTES:
-                    if client.loop_read() or client.starved:
+                    before = len(received)
+                    if client.loop_read() or (len(received) == before and not _readable(client.socket())):
                         return True
             except Exception as error:  # paho lets some malformed packets raise.
                 connection.refusal = f"sent a bad packet ({error!r})"
@@ -119,40 +121,29 @@ class Link:
                 _cork(client.socket(), True)  # All acknowledgements leave in one packet.
                 client.loop_write()
                 _cork(client.socket(), False)
-            patience = OFFER_SECONDS if self._version_5 and not connection.accepted else HANDSHAKE_SECONDS
-            if self.problem and time.monotonic() > connection.opened + patience:
+            if self.problem and time.monotonic() - connection.opened > HANDSHAKE_SECONDS:
                 connection.refusal = "did not answer"
             if connection.refusal or not client.socket():
                 self._drop(f"the broker at {self._address} {connection.refusal or 'closed the connection'}")
 
     def close(self) -> None:
         with self.lock:
-            self._closed = True
+            self._closed.set()
             self._drop(None)
-            self._nudged.set()
 
     def _drop(self, problem: str | None) -> None:
         if self.connection:
-            falls_back = self._version_5 and not self.connection.accepted
-            self._version_5 = self.broker.mqtt_5 and not falls_back
-            if falls_back:  # Brokers refuse MQTT 5 in many ways. A real fault shows again in 3.1.1.
-                problem = None
-                self._nudged.set()
             self.connection.client.disconnect()
             self.connection.client.loop_write()
             if sock := self.connection.client.socket():
                 sock.close()
         if problem:
             warn(problem, "%s; trying again", problem)
-        self.connection, self.problem = None, problem or self.problem or "not connected to the broker"
+        self.connection, self.problem = None, problem or "not connected to the broker"
 
     def _keep(self) -> None:
         urls, pause = cycle(self.broker.urls), 0.0
-        while True:
-            if self._nudged.wait(pause):
-                self._nudged.clear()
-            if self._closed:
-                return
+        while not self._closed.wait(pause):
             if not self.connection:
                 self._connect(next(urls))
                 pause = min(2 * pause + 0.1, LONGEST_RETRY_SECONDS)
@@ -165,26 +156,21 @@ class Link:
     def _connect(self, url: str) -> None:
         self._address = address_of(url)
         try:
-            client = EagerClient(self.session, self._version_5)
-            secured(client, self.broker, url)
+            version_5 = self.broker.mqtt_5 and needs_mqtt_5(self.broker, url)
+            client = new_client(self.broker, url, self.session, version_5)
             connection = Connection(client)
             self._wire(connection)
-            client.connect(self._address.host, self._address.port, self.broker.keepalive, **self._options())
+            options = _session_options() if version_5 else {}
+            client.connect(self._address.host, self._address.port, self.broker.keepalive, **options)
             sock: Any = client.socket()
             sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            _make_room(sock)
         except (OSError, InputError) as error:
             self._drop(f"cannot reach the broker at {self._address}: {error}")
             return
         with self.lock:
             self.connection, connection.opened = connection, time.monotonic()
-            self.close() if self._closed else self.write()
-
-    def _options(self) -> dict[str, Any]:
-        if not self._version_5:
-            return {}
-        properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
-        properties.SessionExpiryInterval, properties.ReceiveMaximum = NEVER_EXPIRES, REMEMBERED
-        return {"clean_start": False, "properties": properties}
+            self.close() if self._closed.is_set() else self.write()
 
     def _wire(self, connection: Connection) -> None:
         def on_connect(_: Client, __: None, flags: ConnectFlags, reason: ReasonCode, terms: object) -> None:
@@ -231,6 +217,32 @@ class Link:
             connection.asked[mid or 0] = topic
         if self._stale:
             connection.client.unsubscribe(self._stale)
+
+
+def _session_options() -> dict[str, Any]:
+    properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
+    properties.SessionExpiryInterval, properties.ReceiveMaximum = NEVER_EXPIRES, REMEMBERED
+    return {"clean_start": False, "properties": properties}
+
+
+def _make_room(sock: socket.socket) -> None:
+    """Mosquitto drops messages once the socket is full.
+
+    Linux grows the buffer to fit a low-water mark, and leaves it so. SO_RCVBUF has a far lower ceiling.
+    """
+    for mark in (BURST_BYTES, 1):
+        with suppress(OSError):
+            sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, mark)
+
+
+def _readable(sock: Any) -> bool:
+    if sock is None:
+        return False
+    if isinstance(sock, ssl.SSLSocket) and sock.pending():
+        return True
+    poll = select.poll()
+    poll.register(sock, select.POLLIN)
+    return bool(poll.poll(0))
 
 
 def _cork(sock: Any, corked: bool) -> None:

@@ -117,10 +117,7 @@ class Transport:
         return session in self.links and self.links[session].broker == self.fleet.plan.config.broker
 
     def _connecting(self) -> bool:
-        return any(
-            not link.connection and (not link.problem or time.monotonic() < link.made + 2)
-            for link in self.links.values()
-        )
+        return any(not link.connection and time.monotonic() < link.made + 2 for link in self.links.values())
 
     def _store(self, packets: list[MQTTMessage], connection: Connection) -> None:
         now = time.time_ns()

@@ -11,7 +11,7 @@ import pytest
 
 from monitor.core.times import rfc3339
 from monitor.live import metrics
-from monitor.live.broker import Broker
+from monitor.live.broker import Broker, needs_mqtt_5
 from monitor.live.config import Config
 from monitor.live.daemon import Daemon as DaemonLoop
 from monitor.live.flags import Flags
@@ -21,6 +21,7 @@ from monitor.live.routes import events_topic
 from tests.live.harness import (
     TOPIC,
     Daemon,
+    Mosquitto,
     Process,
     faultwatch,
     free_port,
@@ -231,6 +232,12 @@ def test_a_broker_that_ignores_an_offer_of_mqtt_5_gets_3_1_1():
         with server.accept()[0] as first, server.accept()[0] as second:
             assert [each.recv(100).partition(b"MQTT")[2][0] for each in (first, second)] == [5, 4]
         link.close()
+
+
+@pytest.mark.parametrize("shipped", [False, True])
+def test_mqtt_5_is_kept_for_a_narrow_window(running, program, tmp_path, shipped):
+    url = running(Mosquitto(program("mosquitto"), tmp_path, shipped)).url
+    assert needs_mqtt_5(Broker(url), url) != shipped
 
 
 def test_the_health_check_fails_when_the_network_thread_has_died(broker, model_file, tmp_path, monkeypatch):
