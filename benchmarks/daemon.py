@@ -16,7 +16,7 @@ import psutil
 
 from benchmarks.common import print_table
 from benchmarks.load import MOSQUITTO, PERIOD, START, fleet, packets, publish, train
-from monitor.live.stamps import instant
+from monitor.live.feeds.stamps import instant
 from tests.live.harness import TOPIC, Daemon, Gateway, Mosquitto
 
 NEW_MOSQUITTO = os.environ.get("FAULTWATCH_NEW_MOSQUITTO", MOSQUITTO)

@@ -16,7 +16,7 @@ from benchmarks.common import RECORDINGS, print_table
 from monitor.core.model import Model
 from monitor.core.run import Run
 from monitor.data.tables import read_runs
-from monitor.live.broker import Broker
+from monitor.live.mqtt.broker import Broker
 from monitor.training.fit import fit_model
 from simulators.publishing import Message, Publisher, paced
 from tests.live.harness import Process, messages_of

@@ -10,7 +10,7 @@ from benchmarks.load import START, packets
 from monitor.core.times import SECOND
 from monitor.core.vibration.recording import Recording
 from monitor.data.model_file import save_model
-from monitor.live.waveform_blocks import encode_block
+from monitor.live.feeds.waveform_blocks import encode_block
 from monitor.training.vibration import Vibration, fit_vibration
 from simulators.bearing import Bearing
 from tests.live.harness import TOPIC, Daemon, Gateway, Mosquitto

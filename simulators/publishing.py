@@ -13,7 +13,7 @@ from paho.mqtt.client import Client, MQTTMessageInfo
 
 from monitor.core.errors import InputError
 from monitor.core.times import SECOND
-from monitor.live.broker import Broker, connected
+from monitor.live.mqtt.broker import Broker, connected
 
 IN_FLIGHT = 20
 PATIENCE_SECONDS = 60

@@ -15,8 +15,8 @@ from monitor.core.errors import InputError
 from monitor.core.run import Run
 from monitor.core.times import GAP_PERIODS, SECOND, rfc3339
 from monitor.core.vibration.recording import Recording
-from monitor.live.topics import TopicPattern
-from monitor.live.waveform_blocks import encode_block
+from monitor.live.feeds.topics import TopicPattern
+from monitor.live.feeds.waveform_blocks import encode_block
 from simulators.publishing import Message
 
 BLOCK_SAMPLES = 8192

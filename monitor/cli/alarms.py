@@ -22,7 +22,7 @@ def alarms() -> None:
 @url_option
 def list_alarms(asset: str, limit: int, as_json: bool, url: str) -> None:
     """The open alarms, then the latest cleared ones."""
-    from monitor.live.remote import get
+    from monitor.live.web.remote import get
 
     found = get(url, "/api/alarms", asset=asset, limit=limit)
     if as_json or not found:
@@ -44,7 +44,7 @@ def list_alarms(asset: str, limit: int, as_json: bool, url: str) -> None:
 @url_option
 def acknowledge(alarm: str, note: str, url: str) -> None:
     """Say that someone has seen an alarm."""
-    from monitor.live.remote import post
+    from monitor.live.web.remote import post
 
     post(url, "/api/acknowledge", id=alarm, note=note)
     click.echo("Acknowledged")
@@ -57,7 +57,7 @@ def acknowledge(alarm: str, note: str, url: str) -> None:
 @url_option
 def shelve(alarm: str, hours: float, note: str, url: str) -> None:
     """Keep the alarms of this alarm's asset from webhooks and alert rules for a time."""
-    from monitor.live.remote import post
+    from monitor.live.web.remote import post
 
     post(url, "/api/shelve", id=alarm, seconds=3600 * hours, note=note)
     click.echo(f"Shelved for {hours:g} hours" if hours else "Unshelved")
@@ -70,7 +70,7 @@ def shelve(alarm: str, hours: float, note: str, url: str) -> None:
 @url_option
 def verdict(alarm: str, label: str, note: str, url: str) -> None:
     """Say what an alarm really was: a fault's name, or `normal` for a false alarm."""
-    from monitor.live.remote import post
+    from monitor.live.web.remote import post
 
     click.echo(
         f"Labelled {post(url, '/api/verdict', id=alarm, label=label, note=note)['rows']:,} stored samples"
@@ -87,7 +87,7 @@ def export(output: Path | None, url: str) -> None:
     from contextlib import nullcontext
 
     from monitor.data.atomic import replacing
-    from monitor.live.remote import request
+    from monitor.live.web.remote import request
 
     with (
         request(url, "/api/journal.csv") as journal,

@@ -85,8 +85,8 @@ def discover(
 
 
 def stored_runs(state: Path, name: str, channels: tuple[str, ...]) -> list[Any]:
-    from monitor.live.history import History
-    from monitor.live.store import Store
+    from monitor.live.state.history import History
+    from monitor.live.state.store import Store
 
     runs = History(Store(state)).runs(name, channels)
     if not runs:

@@ -16,8 +16,8 @@ def handover(sources: tuple[Path, ...], flags: Flags) -> None:
     Give it the options that the new worker will run with. It takes the assets of that worker's partitions,
     with their open alarms, totals, history and undelivered events. The old folders keep all that they have.
     """
-    from monitor.live.handover import hand_over
     from monitor.live.plan import prepare
+    from monitor.live.state.handover import hand_over
 
     plan = prepare(flags)
     click.echo(f"{plan.config.state} took over {hand_over(sources, plan, time.time_ns())} assets")

@@ -18,7 +18,7 @@ def label(asset: str, name: str, start: str, end: str, model: str | None, note: 
 
     It replaces any earlier label there, and corrects the rates. An empty LABEL withdraws one.
     """
-    from monitor.live.remote import post
+    from monitor.live.web.remote import post
 
     answer = post(url, "/api/label", asset=asset, label=name, start=start, end=end, model=model, note=note)
     click.echo(f"Labelled {answer['rows']:,} stored samples")

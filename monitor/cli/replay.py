@@ -40,7 +40,7 @@ def replay(
 
     from monitor.data.tables import read_runs
     from monitor.data.waveforms import is_manifest, read_recordings
-    from monitor.live.broker import Broker
+    from monitor.live.mqtt.broker import Broker
     from simulators.publishing import Publisher, paced
     from simulators.replay import assign, messages, table_source, waveform_source
 

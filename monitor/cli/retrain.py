@@ -34,8 +34,8 @@ def retrain(
     import msgspec
 
     from monitor.data.model_file import load_model, save_model
-    from monitor.live.history import FOREVER, History
-    from monitor.live.store import Store
+    from monitor.live.state.history import FOREVER, History
+    from monitor.live.state.store import Store
     from monitor.training.retrain import hold_out, labelled
 
     refuse_overwriting(output, model_path, *data, *test)

@@ -18,7 +18,7 @@ def run(flags: Flags) -> None:
     os.environ.update(dict.fromkeys(("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS"), "1"))
     from monitor.live.daemon import Daemon
     from monitor.live.plan import prepare
-    from monitor.live.web import Server
+    from monitor.live.web.server import Server
 
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     daemon = Daemon(flags, prepare(flags))

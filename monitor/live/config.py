@@ -8,9 +8,9 @@ import msgspec
 from msgspec.structs import replace
 
 from monitor.core.errors import InputError
-from monitor.live.broker import Broker
-from monitor.live.feeds import FeedConfig
+from monitor.live.feeds.config import FeedConfig
 from monitor.live.flags import Flags as Flags
+from monitor.live.mqtt.broker import Broker
 
 MAX_BYTES = 2**24
 PARTITION = "{partition}"

@@ -9,11 +9,11 @@ from contextlib import suppress
 from monitor.core.errors import InputError
 from monitor.core.times import SECOND
 from monitor.live.config import Flags
-from monitor.live.fleet import Fleet, StorageError
 from monitor.live.logs import log
+from monitor.live.mqtt.transport import Transport
 from monitor.live.plan import Plan, prepare
-from monitor.live.store import FAILURES
-from monitor.live.transport import Transport
+from monitor.live.state.fleet import Fleet, StorageError
+from monitor.live.state.store import FAILURES
 from monitor.live.webhooks import Courier
 
 STEP = 0.015  # seconds. The engine has a cost for each call, which the messages of this long share.

@@ -14,11 +14,11 @@ from monitor.core.errors import InputError
 from monitor.core.run import channel_key
 from monitor.core.times import rfc3339
 from monitor.data.cells import as_text
-from monitor.live.feed import Message, Rejection
-from monitor.live.feeds import FeedConfig
-from monitor.live.formats import Decoder, Sample
-from monitor.live.listening import Rejected, tally
-from monitor.live.topics import MAX_NAME
+from monitor.live.feeds.config import FeedConfig
+from monitor.live.feeds.feed import Message, Rejection
+from monitor.live.feeds.formats import Decoder, Sample
+from monitor.live.feeds.topics import MAX_NAME
+from monitor.live.mqtt.listening import Rejected, tally
 
 HEADER = b"timestamp,tag,value,label\r\n"
 MAX_FILES = 10_000

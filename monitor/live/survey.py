@@ -3,11 +3,11 @@
 from collections import Counter, defaultdict, deque
 
 from monitor.core.model import Model
-from monitor.live.channels import Channels
-from monitor.live.feed import MAX_TAGS, BadMessage, Message
-from monitor.live.feeds import FeedConfig, open_feed
-from monitor.live.formats import Decoder, Sample
-from monitor.live.listening import Rejected, tally
+from monitor.live.feeds.channels import Channels
+from monitor.live.feeds.config import FeedConfig, open_feed
+from monitor.live.feeds.feed import MAX_TAGS, BadMessage, Message
+from monitor.live.feeds.formats import Decoder, Sample
+from monitor.live.mqtt.listening import Rejected, tally
 
 MAX_READINGS = 200  # kept of one tag
 MAX_DETAILED_ASSETS = 100

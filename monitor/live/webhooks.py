@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from http.client import HTTPException
 
 from monitor.core.errors import InputError
-from monitor.live.broker import secret
 from monitor.live.config import Priority, Webhook
 from monitor.live.logs import warn
+from monitor.live.mqtt.broker import secret
 
 TIMEOUT_SECONDS = 10
 FIRST_RETRY_SECONDS = 0.5

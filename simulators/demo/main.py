@@ -16,7 +16,7 @@ from rich.console import Console
 from rich.live import Live
 
 from monitor.core.decisions import Event
-from monitor.live.broker import Broker, connected
+from monitor.live.mqtt.broker import Broker, connected
 from simulators.demo import plants, view
 from simulators.demo.stack import Daemon, start_broker
 from simulators.publishing import Publisher, paced

@@ -14,7 +14,7 @@ from monitor.core.run import NORMAL, UNLABELLED, Run
 from monitor.core.times import GAP_PERIODS, SECOND
 from monitor.core.vibration.recording import Recording
 from monitor.data.tables import read_runs
-from monitor.live.waveform_blocks import encode_block
+from monitor.live.feeds.waveform_blocks import encode_block
 from monitor.training.fit import fit_model
 from monitor.training.vibration import Vibration, fit_vibration
 from simulators.bearing import Bearing

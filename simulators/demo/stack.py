@@ -18,9 +18,9 @@ from typing import Any
 
 from monitor.core.errors import InputError
 from monitor.data.model_file import save_model
-from monitor.live import remote
-from monitor.live.broker import secret
+from monitor.live.mqtt.broker import secret
 from monitor.live.plan import is_loopback, listen_address
+from monitor.live.web import remote
 from simulators.demo.plants import Group
 
 PATIENCE_SECONDS = 60

@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from monitor.cli.init import shipped_configs
-from monitor.live.broker import Broker
+from monitor.live.mqtt.broker import Broker
 from simulators.publishing import Message, Publisher
 from tests.live.harness import DIRECT, Process, free_port, listening, wait_until
 from tests.simulators.demo import Demo

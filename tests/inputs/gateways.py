@@ -6,9 +6,9 @@ from types import SimpleNamespace
 import numpy as np
 
 from monitor.core.times import SECOND, rfc3339
-from monitor.live.feed import Message
-from monitor.live.feeds import FeedConfig, open_feed
-from monitor.live.formats.sparkplug_schema import Payload
+from monitor.live.feeds.config import FeedConfig, open_feed
+from monitor.live.feeds.feed import Message
+from monitor.live.feeds.formats.sparkplug_schema import Payload
 
 NOW = 1_790_000_000 * SECOND
 MS = 10**6

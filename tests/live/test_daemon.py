@@ -10,14 +10,14 @@ from pathlib import Path
 import pytest
 
 from monitor.core.times import rfc3339
-from monitor.live import metrics
-from monitor.live.broker import Broker, needs_mqtt_5
 from monitor.live.config import Config
 from monitor.live.daemon import Daemon as DaemonLoop
 from monitor.live.flags import Flags
-from monitor.live.link import Link
+from monitor.live.mqtt.broker import Broker, needs_mqtt_5
+from monitor.live.mqtt.link import Link
 from monitor.live.plan import prepare
-from monitor.live.routes import events_topic
+from monitor.live.state.routes import events_topic
+from monitor.live.web import metrics
 from tests.live.harness import (
     TOPIC,
     Daemon,

@@ -14,13 +14,13 @@ from hypothesis import strategies as st
 from monitor.core.alarms import Delays
 from monitor.core.times import SECOND, rfc3339
 from monitor.data.model_file import save_model
-from monitor.live import views
-from monitor.live.feed import Message
+from monitor.live.feeds.feed import Message
 from monitor.live.flags import Flags
-from monitor.live.fleet import DAY, Fleet
-from monitor.live.inbox import Delivery, fingerprint
-from monitor.live.labels import MAX_LABELS, LabelRequest
 from monitor.live.plan import prepare
+from monitor.live.state.fleet import DAY, Fleet
+from monitor.live.state.inbox import Delivery, fingerprint
+from monitor.live.state.labels import MAX_LABELS, LabelRequest
+from monitor.live.web import views
 from monitor.training.fit import fit_model
 from tests.live.harness import TOPIC, messages_of, offline, outline, samples_of
 from tests.plants import PERIOD, START, plant_model, plant_run, training_runs

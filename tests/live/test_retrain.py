@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from monitor.data.model_file import load_model
-from monitor.live.waveform_blocks import encode_block
+from monitor.live.feeds.waveform_blocks import encode_block
 from monitor.training.retrain import hold_out
 from tests.live.harness import TOPIC, Daemon, faultwatch, messages_of, wait_until
 from tests.plants import plant_run, training_runs, write_csv

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from monitor.data.model_file import save_model
-from monitor.live.waveform_blocks import encode_block
+from monitor.live.feeds.waveform_blocks import encode_block
 from simulators.bearing import Bearing
 from simulators.demo.plants import RATE, RPM, bearings
 from tests.live.harness import TOPIC, Daemon, Gateway, Mosquitto, messages_of

@@ -2,7 +2,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from monitor.live.broker import Broker
+from monitor.live.mqtt.broker import Broker
 from simulators.publishing import Message, Publisher
 from tests.live.harness import Gateway, faultwatch, messages_of, offline, outline, wait_until
 from tests.plants import plant_model, plant_run

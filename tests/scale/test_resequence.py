@@ -3,9 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from monitor.core.times import SECOND
-from monitor.live import resequence
-from monitor.live.feed import Samples
-from monitor.live.resequence import Resequenced
+from monitor.live.feeds import resequence
+from monitor.live.feeds.feed import Samples
+from monitor.live.feeds.resequence import Resequenced
 
 PERIOD = 60 * SECOND
 

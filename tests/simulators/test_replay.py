@@ -8,7 +8,7 @@ import pytest
 from monitor.core.errors import InputError
 from monitor.core.times import GAP_PERIODS, SECOND
 from monitor.data.model_file import save_model
-from monitor.live.broker import Broker, connected
+from monitor.live.mqtt.broker import Broker, connected
 from simulators import publishing
 from simulators.demo.plants import tennessee_eastman_folder
 from simulators.publishing import Message, Publisher, paced

@@ -1,0 +1,46 @@
+"""A feed's configuration, and the feed that it describes."""
+
+from typing import Annotated
+
+import msgspec
+
+from monitor.core.errors import InputError
+from monitor.core.model import Model
+from monitor.live.feeds.feed import Feed
+from monitor.live.feeds.waveform_blocks import WaveformConfig
+
+FORMAT_NAMES = ("json", "kepware", "opcua", "telegraf", "influx", "tag", "sparkplug", "float32", "int16")
+Seconds = Annotated[float, msgspec.Meta(gt=0, le=1e10)]
+Name = Annotated[str, msgspec.Meta(min_length=1, max_length=256)]
+
+
+class FeedConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    topic: str
+    format: str = "json"
+    asset: Name | None = None  # for a topic without {asset}
+    asset_key: Name | None = None  # the JSON key, or Influx tag, that names the asset
+    time_key: Name | None = None
+    tag_pattern: Name | None = None  # such as "Channel1.{asset}.{channel}"
+    mapping: dict[str, str] = {}  # channels by tag id
+    stale: dict[str, Seconds] = {}  # by channel or pattern
+    missing: tuple[float, ...] = ()
+    timezone: str = "UTC"  # of timestamps that state none
+    align: bool | None = None  # None: json is aligned if it turns out to need it, other formats always
+    max_ahead: Seconds = 600
+    trust_clock: bool = False  # Take a leap in time at once, for a broker that reorders messages.
+    rebirth: bool = False  # Asking a Sparkplug node for a birth writes to the gateway.
+    waveform: WaveformConfig = msgspec.field(default_factory=WaveformConfig)
+
+    def __post_init__(self) -> None:
+        if self.format not in FORMAT_NAMES:
+            raise InputError(f"there is no format {self.format!r}: choose from {', '.join(FORMAT_NAMES)}")
+
+
+def open_feed(config: FeedConfig, model: Model) -> Feed:
+    if model.waveform:
+        from monitor.live.feeds.waveforms import WaveformFeed
+
+        return WaveformFeed(config, model.waveform)
+    from monitor.live.feeds.tag_feed import TagFeed
+
+    return TagFeed(config, model)

@@ -1,0 +1,1 @@
+"""What the daemon knows, and the folder that keeps it."""

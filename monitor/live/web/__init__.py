@@ -1,0 +1,1 @@
+"""HTTP: the page, its API and client, metrics and health."""
