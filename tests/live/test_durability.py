@@ -1,5 +1,6 @@
 import resource
 from dataclasses import replace
+from threading import Lock
 
 import msgspec
 import pandas as pd
@@ -8,6 +9,7 @@ import pytest
 
 from monitor.data.model_file import load_model
 from monitor.data.tables import read_runs
+from monitor.live.mqtt.broker import Broker, connected
 from tests.live.chaos import inject
 from tests.live.harness import (
     TOPIC,
@@ -112,6 +114,20 @@ def test_a_burst_beyond_the_brokers_queue_is_not_lost_while_the_daemon_is_busy(
     gateway.publish(messages_of(episodes(1000)))
     process.resume()
     assert_as_offline(daemon, gateway, episodes(1000))
+
+
+def test_a_listener_that_is_busy_loses_no_burst_either(running, new_mosquitto, tmp_path):
+    broker = running(Mosquitto(new_mosquitto, tmp_path, shipped=False))
+    gateway, messages, heard, busy = running(Gateway(broker)), messages_of(episodes(1000)), [], Lock()
+
+    def on_message(*arguments):
+        with busy:
+            heard.append(arguments[-1])
+
+    with connected(Broker(broker.url), ["plant/#"], on_message):
+        with busy:
+            gateway.publish(messages)
+        wait_until(lambda: len(heard) == len(messages))
 
 
 def test_a_changed_topic_keeps_the_assets_and_drops_the_old_subscription(daemon, gateway):

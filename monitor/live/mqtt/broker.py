@@ -2,17 +2,20 @@
 
 import os
 import queue
+import socket
 import ssl
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 from urllib.parse import SplitResult, unquote, urlsplit
 
 import msgspec
 from paho.mqtt.client import CallbackOnMessage, Client
 from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
+from paho.mqtt.packettypes import PacketTypes
+from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
 from monitor.core.errors import InputError
@@ -21,6 +24,9 @@ PORTS = {"mqtt": 1883, "mqtts": 8883}
 ANSWER_SECONDS = 10
 OFFER_SECONDS = 2  # Some brokers meet an offer of MQTT 5 with silence.
 WIDE_WINDOW = 1000
+WINDOW = 32_767  # unacknowledged messages, in MQTT 5
+NEVER_EXPIRES = 2**32 - 1
+BURST_BYTES = 16 << 20
 
 
 class Address(NamedTuple):
@@ -88,6 +94,27 @@ def new_client(broker: Broker, url: str, session: str = "", version_5: bool = Fa
     return client
 
 
+def subscriber(broker: Broker, url: str, session: str = "") -> Client:
+    """MQTT 3.1.1 costs paho least. Only in MQTT 5 can a client widen its window, to take a burst."""
+    return new_client(broker, url, session, broker.mqtt_5 and needs_mqtt_5(broker, url))
+
+
+def connect(client: Client, broker: Broker, url: str, persistent: bool = False) -> None:
+    address, options = address_of(url), dict[str, Any]()
+    if client.protocol == MQTTProtocolVersion.MQTTv5:
+        properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
+        properties.SessionExpiryInterval, properties.ReceiveMaximum = NEVER_EXPIRES * persistent, WINDOW
+        options = {"clean_start": not persistent, "properties": properties}
+    client.connect(address.host, address.port, broker.keepalive, **options)
+    sock: Any = client.socket()
+    sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    # Mosquitto drops messages once the socket is full. Linux grows the buffer to fit a low-water mark, and
+    # leaves it so. SO_RCVBUF has a far lower ceiling.
+    for mark in (BURST_BYTES, 1):
+        with suppress(OSError):
+            sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, mark)
+
+
 def needs_mqtt_5(broker: Broker, url: str) -> bool:
     """Whether the broker speaks it, and would let few messages be unacknowledged in 3.1.1.
 
@@ -122,7 +149,7 @@ def connected(
     broker: Broker, subscriptions: Sequence[str] = (), on_message: CallbackOnMessage | None = None
 ) -> Iterator[Client]:
     """A client on paho's own thread, for commands that keep no session. It subscribes at each connection."""
-    address, client = address_of(broker.urls[0]), new_client(broker, broker.urls[0])
+    url, address = broker.urls[0], address_of(broker.urls[0])
     answers: queue.SimpleQueue[list[ReasonCode]] = queue.SimpleQueue()
 
     def on_connect(client: Client, _: object, flags: object, reason: ReasonCode, properties: object) -> None:
@@ -131,11 +158,11 @@ def connected(
         else:
             answers.put([reason])
 
-    client.on_connect = on_connect
-    client.on_subscribe = lambda _, __, mid, reasons, properties: answers.put(reasons)
-    client.on_message = on_message
     try:
-        client.connect(address.host, address.port, broker.keepalive)
+        client = subscriber(broker, url) if subscriptions else new_client(broker, url)
+        client.on_connect, client.on_message = on_connect, on_message
+        client.on_subscribe = lambda _, __, mid, reasons, properties: answers.put(reasons)
+        connect(client, broker, url)
     except OSError as error:
         raise InputError(f"cannot reach the broker at {address}: {error}") from error
     client.loop_start()

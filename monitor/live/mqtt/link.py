@@ -1,9 +1,6 @@
 """One persistent MQTT session, driven from the daemon's loop through paho's public API.
 
 A thread beside the loop makes the connection, since that blocks, and keeps it alive while the loop is busy.
-
-It speaks MQTT 3.1.1, which every broker knows and which costs paho least, unless the broker's window of
-unacknowledged messages is so narrow that a burst would overflow its queue. In MQTT 5 the client sets it.
 """
 
 import select
@@ -11,29 +8,23 @@ import socket
 import ssl
 import threading
 import time
-from contextlib import suppress
 from itertools import cycle
 from typing import Any
 
 from paho.mqtt.client import Client, ConnectFlags, MQTTMessage
-from paho.mqtt.packettypes import PacketTypes
-from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
 from monitor.core.errors import InputError
 from monitor.live.logs import log, warn
-from monitor.live.mqtt.broker import Broker, address_of, needs_mqtt_5, new_client
-from monitor.live.state.inbox import REMEMBERED
+from monitor.live.mqtt.broker import Broker, address_of, connect, subscriber
 
 MAX_MESSAGES = 1024  # in one reading
 MAX_BYTES = 2 << 20
 EVENTS_IN_FLIGHT = 100
-NEVER_EXPIRES = 2**32 - 1
 KEEPER_SECONDS = 0.5
 LONGEST_RETRY_SECONDS = 2
 HANDSHAKE_SECONDS = 20
 SETTLING_SECONDS = 2
-BURST_BYTES = 16 << 20
 
 
 class Connection:
@@ -156,15 +147,10 @@ class Link:
     def _connect(self, url: str) -> None:
         self._address = address_of(url)
         try:
-            version_5 = self.broker.mqtt_5 and needs_mqtt_5(self.broker, url)
-            client = new_client(self.broker, url, self.session, version_5)
+            client = subscriber(self.broker, url, self.session)
             connection = Connection(client)
             self._wire(connection)
-            options = _session_options() if version_5 else {}
-            client.connect(self._address.host, self._address.port, self.broker.keepalive, **options)
-            sock: Any = client.socket()
-            sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            _make_room(sock)
+            connect(client, self.broker, url, persistent=True)
         except (OSError, InputError) as error:
             self._drop(f"cannot reach the broker at {self._address}: {error}")
             return
@@ -217,22 +203,6 @@ class Link:
             connection.asked[mid or 0] = topic
         if self._stale:
             connection.client.unsubscribe(self._stale)
-
-
-def _session_options() -> dict[str, Any]:
-    properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
-    properties.SessionExpiryInterval, properties.ReceiveMaximum = NEVER_EXPIRES, REMEMBERED
-    return {"clean_start": False, "properties": properties}
-
-
-def _make_room(sock: socket.socket) -> None:
-    """Mosquitto drops messages once the socket is full.
-
-    Linux grows the buffer to fit a low-water mark, and leaves it so. SO_RCVBUF has a far lower ceiling.
-    """
-    for mark in (BURST_BYTES, 1):
-        with suppress(OSError):
-            sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, mark)
 
 
 def _readable(sock: Any) -> bool:

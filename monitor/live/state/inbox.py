@@ -17,12 +17,10 @@ from pathlib import Path
 import msgspec
 
 from monitor.live.feeds.feed import Message
+from monitor.live.mqtt.broker import WINDOW
 
 LENGTH = struct.Struct("<I")
 PREVIOUS = "inbox-previous"
-# How many messages may be unacknowledged, and so are recognised when the broker sends them again. With half
-# of all packet ids, a new message never bears the id of one that is remembered.
-REMEMBERED = 32_767
 
 
 class Delivery(msgspec.Struct, array_like=True, tag=0):
@@ -99,7 +97,8 @@ class Inbox:
                 os.fsync(file.fileno())
 
     def fingerprints(self) -> set[int]:
-        latest: deque[int] = deque(maxlen=REMEMBERED)
+        """Of those that the broker may send again. Two windows hold no packet id twice."""
+        latest: deque[int] = deque(maxlen=WINDOW)
         for path in (self.folder / PREVIOUS, self._path(self.generation)):
             for record, _ in self._read(path):
                 if isinstance(record, Delivery):
