@@ -58,10 +58,12 @@ class Wandering(Frozen):
         rows = np.flatnonzero(tracks.hold("has_jumped", jumping, jumping))
         if not len(rows):
             return None
-        levels, jumps = levels[rows], np.where(sudden[rows], moves[rows], 0)
-        jumped = tracks.only(rows).recur("jumped", np.full(len(rows), JUMP_MEMORY), jumps)
-        still_there = np.minimum(np.maximum(jumped, np.fmin(levels, 0)), np.fmax(levels, 0))
-        return (rows[:, None], self.channels), (self.widening - 1) * still_there
+        if len(rows) < len(levels):
+            tracks, levels, moves, sudden = tracks.only(rows), levels[rows], moves[rows], sudden[rows]
+        jumped = tracks.recur("jumped", np.full(len(rows), JUMP_MEMORY), np.where(sudden, moves, 0))
+        cells = row, column = np.divmod(np.flatnonzero(jumped * levels > self.sudden**2 / 4), levels.shape[1])
+        still_there = np.copysign(np.minimum(np.abs(jumped[cells]), np.abs(levels[cells])), levels[cells])
+        return (rows[row], self.channels[column]), (self.widening[column] - 1) * still_there
 
 
 class Probe(Frozen):

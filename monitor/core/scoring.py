@@ -10,7 +10,7 @@ from monitor.core.engine import Engine
 from monitor.core.model import Model
 from monitor.core.run import Run
 
-CHUNK_ROWS = 2048  # Keeps a batch's arrays in the processor's cache.
+CHUNK_ROWS = 4096  # Enough to share the cost of a step, and few enough for the processor's cache.
 
 
 def score_run(model: Model, run: Run) -> Decisions:

@@ -57,10 +57,13 @@ class Sensors(Frozen):
         doubted = repeats >= self.doubted_after
         wild = self._wild(tracks, values, step, missing | stopped[:, None])
 
-        conditions = (repeats >= self.frozen_after) * np.int8(Sensor.FROZEN)
+        stalled = 2 * np.count_nonzero(doubted, axis=1) > np.count_nonzero(self.doubted_after < NEVER)
+        conditions = (repeats >= self.frozen_after).view(np.int8) * np.int8(Sensor.FROZEN)
+        conditions[stalled] = (
+            Sensor.OK
+        )  # When most stand still, it is the plant or the gateway that has stopped.
         conditions[wild] = Sensor.OUT_OF_RANGE
         conditions[tracks.streak("absences", missing) >= DEAD_AFTER] = Sensor.DEAD
-        stalled = 2 * np.count_nonzero(doubted, axis=1) > np.count_nonzero(self.doubted_after < NEVER)
         doubted &= ~self._dead_stop(tracks, values, sudden | same, repeats)
         return Screening(missing | doubted | wild | stalled[:, None], blip, stalled, conditions)
 

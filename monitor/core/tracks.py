@@ -14,7 +14,6 @@ Fields = list[tuple[Any, ...]]  # entries of a structured dtype
 LONGEST_STREAK = 2**29  # so that a count fits 32 bits for ever
 COMPLETE = 2**30  # marks a count that reaches back to the start of its track
 BLOCK = 8  # rows
-BELOW_DIAGONAL = np.tri(BLOCK, k=-1, dtype=bool)
 
 
 class Tracks:
@@ -112,8 +111,11 @@ def _scan(carry: np.ndarray, values: np.ndarray) -> np.ndarray:
     # For many columns it is quicker to find what enters each block of rows, and multiply by its inverse.
     whole = rows - rows % BLOCK
     carries, blocks = carry[:whole].reshape(-1, BLOCK), values[:whole].reshape(-1, BLOCK, columns)
-    inverses = np.where(BELOW_DIAGONAL, carries[:, :, None], 1).cumprod(axis=1) * ~BELOW_DIAGONAL.T
-    ends = _scan(carries.prod(axis=1), (inverses[:, -1:] @ blocks)[:, 0])
+    inverses = np.eye(BLOCK)[:, :, None].repeat(len(blocks), axis=2)
+    for row in range(1, BLOCK):
+        np.multiply(inverses[row - 1, :row], carries[:, row], out=inverses[row, :row])
+    inverses = inverses.transpose(2, 0, 1).copy()
+    ends = _scan(inverses[:, -1, 0] * carries[:, 0], (inverses[:, -1:] @ blocks)[:, 0])
     blocks[1:, 0] += carries[1:, :1] * ends[:-1]
     sums = np.empty((rows, columns))
     np.matmul(inverses, blocks, out=sums[:whole].reshape(blocks.shape))

@@ -67,6 +67,7 @@ def test_a_trip_during_an_alarm_keeps_the_alarm_and_its_name():
     decisions = score_run(plant_model(), run)
     assert (decisions.state[60:] == State.ALARM).all()
     assert (decisions.score[60:] > 1).all()
+    assert not any(event.sensors for event in decisions.events)
     assert (decisions.diagnosis[60:] == plant_model().names.index("leak")).all()
 
 

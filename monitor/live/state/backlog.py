@@ -5,7 +5,7 @@ from collections import deque
 from monitor.live.feeds.feed import Message
 
 BATCH_MESSAGES = 2000
-BATCH_BYTES = 2 << 20
+BATCH_BYTES = 4 << 20
 MAX_BYTES = 32 << 20
 MESSAGE_OVERHEAD = 200  # bytes in memory, beside its own
 
