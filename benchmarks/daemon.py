@@ -21,6 +21,7 @@ from tests.live.harness import TOPIC, Daemon, Gateway, Mosquitto
 
 NEW_MOSQUITTO = os.environ.get("FAULTWATCH_NEW_MOSQUITTO", MOSQUITTO)
 ASSETS = 200
+REPEATS = 3  # The best of them counts, since a busy host only ever adds time.
 
 
 class Peer(Daemon):
@@ -71,9 +72,10 @@ def cpu(model: Path) -> Iterator[tuple[str, str]]:
         ("at 2,000 a second", 75, 2000, {}),
     ):
         stream, cost = packets(fleet(ASSETS, rows)), {}
-        for peer in ("", "plain", "river"):
+        for peer in ("", "plain", "river") * REPEATS:
             with stack(model, peer, **settings) as running:
-                cost[peer] = 1e6 * work(*running, stream, len(stream), rate)[0] / len(stream)
+                used = 1e6 * work(*running, stream, len(stream), rate)[0] / len(stream)
+            cost[peer] = min(used, cost.get(peer, used))
         ours, plain, river = cost.values()
         yield (
             f"CPU a message, {title}",
@@ -84,8 +86,11 @@ def cpu(model: Path) -> Iterator[tuple[str, str]]:
 
 def throughput(model: Path) -> Iterator[tuple[str, str]]:
     samples = ASSETS * 3000
-    with stack(model) as running:
-        used, wall = work(*running, packets(fleet(ASSETS, 3000, batch=100)), samples)
+    stream, trials = packets(fleet(ASSETS, 3000, batch=100)), []
+    for _ in range(REPEATS):
+        with stack(model) as running:
+            trials.append(work(*running, stream, samples))
+    used, wall = min(trials)
     yield (
         "Samples a second, 100 to a message",
         f"{samples / wall:,.0f} ({samples / used:,.0f} a second of CPU)",

@@ -36,3 +36,5 @@ class Commands(click.Group):
 @click.version_option(package_name="faultwatch")
 def main() -> None:
     """An online fault monitor for industrial plants."""
+    # Once glibc has freed a block this large, it keeps one batch's arrays for the next, with no page faults.
+    bytes(30 << 20)

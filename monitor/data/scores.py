@@ -68,7 +68,11 @@ def _timestamps(times: np.ndarray) -> pa.Array:
 
 
 def _channel_lists(model: Model, decisions: Decisions) -> pa.Array:
-    lists, which = np.unique(decisions.top_channels[decisions.alarm], axis=0, return_inverse=True)
+    tops = decisions.top_channels[decisions.alarm]
+    keys = np.ravel_multi_index(tuple(tops.T), (len(model.channels) + 1,) * tops.shape[1], mode="wrap")
+    _, firsts, which = np.unique(keys, return_index=True, return_inverse=True)
     indices = np.full(len(decisions.alarm), NONE)
     indices[decisions.alarm] = which
-    return _words(("|".join(model.channels[c] for c in top if c != NONE) for top in lists.tolist()), indices)
+    return _words(
+        ("|".join(model.channels[c] for c in top if c != NONE) for top in tops[firsts].tolist()), indices
+    )

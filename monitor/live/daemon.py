@@ -22,7 +22,6 @@ SHORTEST_NAP = 1e-4
 ROUND_TRIP = 0.005  # A broker that has more to send answers an acknowledgement within this.
 NEWS_SECONDS = 60
 STALLED_SECONDS = 60
-ROOMY_HEAP = 30 << 20
 FAREWELL_SECONDS = 2
 
 
@@ -64,7 +63,6 @@ class Daemon:
     def run(self) -> None:
         gc.freeze()  # What is loaded stays, so the collector need not walk it again.
         gc.set_threshold(20_000)
-        bytes(ROOMY_HEAP)  # Once glibc has freed a block this large, it keeps a batch's arrays for the next.
         signal.signal(signal.SIGHUP, lambda *_: threading.Thread(target=self._prepare, daemon=True).start())
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: setattr(self, "stopping", True))

@@ -18,7 +18,7 @@ from monitor.training.settings import Settings
 MOST_LAGS = 4
 WIDEST_WINDOW = 1200
 ROWS_A_CELL = 20  # A window is as long as the history can support.
-MOST_CELLS = 50_000_000  # Of a longer history, stretches are taken evenly from all of it.
+MOST_CELLS = 30_000_000  # Of a longer history, stretches are taken evenly from all of it.
 STRETCH = 1000
 
 
