@@ -61,8 +61,8 @@ class Wandering(Frozen):
         if len(rows) < len(levels):
             tracks, levels, moves, sudden = tracks.only(rows), levels[rows], moves[rows], sudden[rows]
         jumped = tracks.recur("jumped", np.full(len(rows), JUMP_MEMORY), np.where(sudden, moves, 0))
-        cells = row, column = np.divmod(np.flatnonzero(jumped * levels > self.sudden**2 / 4), levels.shape[1])
-        still_there = np.copysign(np.minimum(np.abs(jumped[cells]), np.abs(levels[cells])), levels[cells])
+        big = row, column = np.divmod(np.flatnonzero(jumped * levels > self.sudden**2 / 4), levels.shape[1])
+        still_there = np.copysign(np.minimum(np.abs(jumped[big]), np.abs(levels[big])), levels[big])
         return (rows[row], self.channels[column]), (self.widening[column] - 1) * still_there
 
 
