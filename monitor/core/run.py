@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from monitor.core.errors import InputError
+from monitor.core.times import GAP_PERIODS
 
 NORMAL = "normal"
 UNKNOWN = "unknown"
@@ -37,6 +38,11 @@ class Run:
     def __getitem__(self, rows: slice | np.ndarray) -> "Run":
         labels = None if self.labels is None else self.labels[rows]
         return replace(self, times=self.times[rows], values=self.values[rows], labels=labels)
+
+    def steps(self, period: int) -> np.ndarray:
+        """Periods since the row before, as the engine counts them: infinite at the start and after a gap."""
+        steps = np.append(np.inf, np.diff(self.times) / period)
+        return np.where(steps > GAP_PERIODS, np.inf, steps)
 
     def select(self, channels: Sequence[str]) -> np.ndarray:
         """The values of these channels, in this order. One that the run lacks is all missing."""

@@ -59,9 +59,8 @@ class Sensors(Frozen):
 
         stalled = 2 * np.count_nonzero(doubted, axis=1) > np.count_nonzero(self.doubted_after < NEVER)
         conditions = (repeats >= self.frozen_after).view(np.int8) * np.int8(Sensor.FROZEN)
-        conditions[stalled] = (
-            Sensor.OK
-        )  # When most stand still, it is the plant or the gateway that has stopped.
+        # When most stand still, it is the plant or the gateway that has stopped.
+        conditions[stalled] = Sensor.OK
         conditions[wild] = Sensor.OUT_OF_RANGE
         conditions[tracks.streak("absences", missing) >= DEAD_AFTER] = Sensor.DEAD
         doubted &= ~self._dead_stop(tracks, values, sudden | same, repeats)

@@ -7,7 +7,6 @@ import numpy as np
 
 from monitor.core.errors import InputError
 from monitor.core.run import NORMAL, UNKNOWN, UNLABELLED, Run, channel_key
-from monitor.core.times import GAP_PERIODS
 
 FEWEST_ROWS = 50
 FEWEST_FAULT_ROWS = 8
@@ -31,11 +30,6 @@ class History:
             reason = self.set_aside.get(name, "not in the data")
             raise InputError(f"the channel {name!r} cannot be used: it is {reason}")
         return keys.index(channel_key(name))
-
-    def steps(self, run: Run) -> np.ndarray:
-        """Periods since the row before, as the engine counts them."""
-        steps = np.concatenate(([np.inf], np.diff(run.times) / self.period))
-        return np.where(steps > GAP_PERIODS, np.inf, steps)
 
 
 def is_normal(run: Run) -> np.ndarray:

@@ -92,7 +92,7 @@ def cut_examples(history: History, windower: Windower) -> Examples:
     parts, credit, spells = [], 1.0, 0
     for run in history.runs:
         assert run.labels is not None
-        memory, steps = np.zeros(1, windower.fields()), history.steps(run)
+        memory, steps = np.zeros(1, windower.fields()), run.steps(history.period)
         spell = spells + np.cumsum(np.concatenate(([True], run.labels[1:] != run.labels[:-1])))
         spells = spell[-1]
         for start in range(0, len(run), STRETCH):
