@@ -37,6 +37,28 @@ def plant_run(rows=600, seed=0, fault=None, start=None, end=None, name=None, mem
     )
 
 
+def batch_run(rows, seed):
+    """A reactor that fills, heats, holds, drains and waits, so its tags jump about when it is healthy."""
+    random = np.random.default_rng(seed)
+    lengths = random.integers((18, 28, 55, 18, 10), (23, 33, 65, 23, 30), (rows // 100, 5))
+    step = np.tile(np.arange(5), len(lengths)).repeat(lengths.ravel())[: rows + 200]
+
+    def settling(targets, speed):
+        return lfilter([speed], [1, speed - 1], np.array(targets, float)[step])
+
+    heat = settling([25, 80, 80, 40, 25], 0.12)
+    tags = {
+        "temperature": (heat, 0.3),
+        "level": (settling([80, 80, 80, 0, 0], 0.2), 0.3),
+        "stirrer": (settling([0, 20, 22, 10, 0], 1), 0.2),
+        "steam": (settling([0, 80, 20, 0, 0], 1), 0.5),
+        "pressure": (1 + heat / 40, 0.02),
+        "seal": (30 + heat / 10, 0.2),
+    }
+    values = np.column_stack([random.normal(*each)[200:] for each in tags.values()]).round(2)
+    return replace(plant_run(rows, seed), channels=tuple(tags), values=values)
+
+
 def training_runs():
     return [plant_run(1500, 1), plant_run(400, 2, "leak"), plant_run(400, 3, "overheat")]
 

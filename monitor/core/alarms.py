@@ -288,7 +288,8 @@ def mark_further_trouble(
     may_tell = timers.rows_since_news > rules.changed_rows
     for channel in range(len(trouble)):
         if trouble_rows[channel] < 0:
-            trouble_rows[channel] = -rules.told_rows if trouble[channel] else trouble_rows[channel] + 1
+            is_well = not trouble[channel] and channel != asset.top[0]
+            trouble_rows[channel] = trouble_rows[channel] + 1 if is_well else -rules.told_rows
             continue
         trouble_rows[channel] = trouble_rows[channel] + 1 if trouble[channel] == Trouble.ALARM.value else 0
         if may_tell and trouble_rows[channel] >= rules.trouble_rows:

@@ -44,6 +44,12 @@ class Rules(Constants):
     least_claim: float = 1  # deviation by which it must err for that, on average. Less is noise.
     jittery: float = 6  # A tag whose steps have this many times their usual variance has moved by itself.
     far_off: float = 1.5  # So has one whose error, less its noise, is this many times its slow limit.
+    echo: float = 0.5  # of the highest surprise. A lesser one may be its doing.
+    burst_rows: float = 30  # A surprise that lasts longer is no change of load or of a batch's step.
+    calming: float = 3  # such rows that a calm one makes up for, so that frequent bursts do not add up
+    most_spared: float = (
+        8  # With more tags in trouble the whole plant is upset, and none is left out of surprises.
+    )
     worth_listing: float = 0.4  # of the first tag's blame. A mere neighbour of it mostly has less.
     strong: float = 2  # A fault with this score is not a probe's, so what its onset left in one is dropped.
     widest_swing: float = 10  # deviations along a probe. More is some other fault.

@@ -5,6 +5,8 @@ Hastie and Tibshirani, "Generalized additive models", Statistical Science 1 (198
 only if they narrow its slow error on rows that they were not fitted to.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from monitor.training.series import ewma
@@ -17,7 +19,7 @@ OUTLIER = 3  # deviations at which an error is cut, so that a stop does not pull
 PAYS = 0.85  # the most that may be left of a tag's slow error
 SMALL = 0.1  # deviations. A slow error within this is below any limit already.
 
-Tables = tuple[np.ndarray, np.ndarray, np.ndarray]  # `knots`, `bends` and `straight` of Relations
+Tables = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]  # the last four fields of Relations
 
 
 class Curves:
@@ -27,6 +29,7 @@ class Curves:
         """`folds` has the mean and the precision of the rows outside each block."""
         tags = rows.shape[1]
         self.folds, self.straight, self.pays = folds, np.ones(tags), np.zeros(tags, bool)
+        self.without = np.ones((tags, tags))
         if not 1 < tags <= MOST_TAGS or len(rows) < ROWS_A_SLOPE * tags * (len(KNOTS) - 1):
             return
         stride = -(-len(rows) // MOST_ROWS)
@@ -44,6 +47,10 @@ class Curves:
         before, after = (_slow_reach(np.concatenate(errors), stride) for errors in (straight, curved))
         self.pays = (after < PAYS * before) & (before > SMALL)
         self.straight[self.pays] = after[self.pays] / before[self.pays]
+        for tag in range(tags if self.pays.any() else 0):
+            reach = _slow_reach(np.concatenate([*self._errors_without(tag, straight, curved)]), stride)
+            self.without[tag, self.pays] = after[self.pays] / np.maximum(reach, after[self.pays])
+        np.fill_diagonal(self.without, 1)
 
     def whole(self, precision: np.ndarray) -> Tables:
         zero = np.zeros(len(precision))
@@ -52,9 +59,22 @@ class Curves:
     def fold(self, number: int) -> Tables:
         return self._tables(self.folds[number][0], *self.fitted[number]) if self.pays.any() else self._none()
 
-    def _ramps(self, rows: np.ndarray) -> np.ndarray:
+    def _errors_without(
+        self, tag: int, straight: list[np.ndarray], curved: list[np.ndarray]
+    ) -> Iterator[np.ndarray]:
+        """Block by block: the errors of the tags that have curves, while this one is left out."""
+        for number, ((_, precision), (_, slopes)) in enumerate(zip(self.folds, self.fitted, strict=True)):
+            values, errors = self.rows[number][:, [tag]], straight[number][:, [tag]]
+            moved = self._ramps(values - errors, [tag]) - self._ramps(values, [tag])
+            own_slopes = slopes.reshape(len(precision), -1, len(precision))[tag]
+            change = (
+                errors * (precision[tag] / precision.diagonal())[self.pays] + moved @ own_slopes[:, self.pays]
+            )
+            yield curved[number][:, self.pays] - change
+
+    def _ramps(self, rows: np.ndarray, tags: list[int] | slice = slice(None)) -> np.ndarray:
         """Rows by (tags × segments): how far along each segment between two knots a tag is."""
-        starts, ends = self.knots[:, :-1], self.knots[:, 1:]
+        starts, ends = self.knots[tags, :-1], self.knots[tags, 1:]
         return (rows[:, :, None].clip(starts, ends) - starts).reshape(len(rows), -1)
 
     def _fit(
@@ -89,11 +109,11 @@ class Curves:
         bends = np.zeros((tags, len(KNOTS), tags))
         bends[:, 1:] = (slopes * np.diff(self.knots)[:, :, None]).cumsum(axis=1)
         bends -= np.einsum("ts,tsp->tp", centre.reshape(tags, -1), slopes)[:, None]
-        return self.knots - mean[:, None], bends, self.straight
+        return self.knots - mean[:, None], bends, self.straight, self.without
 
     def _none(self) -> Tables:
         tags = len(self.pays)
-        return np.zeros((tags, 0)), np.zeros((tags, 0, tags)), self.straight
+        return np.zeros((tags, 0)), np.zeros((tags, 0, tags)), self.straight, np.ones((0, tags))
 
 
 def _slow_reach(errors: np.ndarray, stride: int) -> np.ndarray:

@@ -79,17 +79,9 @@ def statistics_of(
     detector: ProcessDetector, rules: Rules, memory: Memory, history: Stretches, part: slice
 ) -> Statistics:
     """What the engine gives the charts of these rows."""
-    rows, screened, windows, surprises = replay.cut(detector, rules, memory, history, part)
-    ready = np.flatnonzero(rows["ready"])
-    order, counted = with_run_ups(
-        history.run[part][ready], history.run[part.start - 1] if part.start else None
-    )
-    order = ready[order]
-    screened = screened._replace(trusted=screened.trusted[order], cells=screened.cells[order])
-    found = detector.watch(
-        rules.record, memory, rows[order], screened, windows[order], surprises[order], True
-    )
-    return Statistics(found.statistics, counted)
+    order, counted = with_run_ups(history.run[part], history.run[part.start - 1] if part.start else None)
+    ready, values = replay.watch(detector, rules, memory, history, part.start + order)
+    return Statistics(values, counted[ready])
 
 
 def with_run_ups(runs: np.ndarray, before: int | None = None) -> tuple[np.ndarray, np.ndarray]:
@@ -131,8 +123,7 @@ def _mended_windows(
     precision, rules = np.eye(width), structs.replace(MENDING, spike=np.inf)
     for _ in range(MOST_MENDINGS):
         detector = trial_detector(exact, lags, means, scales, plain_relations(precision, tags))
-        rows, _, cut, _ = replay.cut(detector, rules, replay.new_memory(detector), history)
-        windows = cut[rows["ready"]].astype(float)
+        ready, windows = replay.cut(detector, rules, history)
         if len(windows) < FEWEST_ROWS - 10:
             raise InputError(
                 f"only {len(windows)} normal rows can be learned from, and about {FEWEST_ROWS} are needed: "
@@ -151,4 +142,4 @@ def _mended_windows(
         if rules is MENDING and np.allclose(precision.diagonal(), before.diagonal(), rtol=2 * SETTLED):
             break
         rules = MENDING
-    return means, scales, rows["ready"], windows
+    return means, scales, ready, windows

@@ -126,6 +126,7 @@ def plain_relations(window: np.ndarray, tags: int) -> Relations:
         np.zeros((tags, 0)),
         np.zeros((tags, 0, tags)),
         np.ones(tags),
+        np.ones((0, tags)),
     )
 
 

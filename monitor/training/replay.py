@@ -10,7 +10,7 @@ from monitor.core.alarms import DECISION, TIMERS, latch_alarm
 from monitor.core.compiled import Record, compiled, plain
 from monitor.core.model import Model
 from monitor.core.process.detector import ProcessDetector, Screened
-from monitor.core.process.holes import new_solver
+from monitor.core.process.holes import Solver, new_solver
 from monitor.core.rules import Rules
 from monitor.core.run import Run
 from monitor.core.stages import ROW, Detector, Memory
@@ -75,17 +75,28 @@ def _joined(parts: tuple[np.ndarray, ...]) -> np.ndarray:
     return parts[0] if len(parts) == 1 else np.concatenate(parts, dtype=parts[0].dtype)
 
 
-def cut(
-    detector: ProcessDetector, rules: Rules, memory: Memory, history: Stretches, part: slice = slice(None)
-) -> tuple[np.ndarray, Screened, np.ndarray, np.ndarray]:
-    """The rows, their screened values, their windows and their surprises, in the detector's first regime.
+def cut(detector: ProcessDetector, rules: Rules, history: Stretches) -> tuple[np.ndarray, np.ndarray]:
+    """Marks the rows that have a window, and gives those windows, in the detector's first regime."""
+    rows, screened = new_rows(history.steps), Screened(history.trusted, history.cells, np.empty(0))
+    windows = detector.mend_windows(
+        rules.record, new_memory(detector), rows, screened, _drawing(detector, history)
+    )
+    return rows["ready"], windows[rows["ready"]].astype(float)
 
-    Absent values are drawn at random. Expected ones are never surprising, and so would narrow every limit.
-    """
-    rows = new_rows(history.steps[part])
-    screened = Screened(history.trusted[part], history.cells[part], np.empty(0))
-    solver = new_solver(detector.width, _noise(history, detector.lags)) if history.absences.any() else None
-    return rows, screened, *detector.cut_windows(rules.record, memory, rows, screened, solver)
+
+def watch(
+    detector: ProcessDetector, rules: Rules, memory: Memory, history: Stretches, order: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Likewise for the rows with these numbers, but with what the charts are given in place of windows."""
+    rows = new_rows(history.steps[order])
+    screened = Screened(history.trusted[order], history.cells.take(order, axis=0), np.empty(0))
+    _, found = detector.watch(rules.record, memory, rows, screened, _drawing(detector, history), True)
+    return rows["ready"], found.statistics[rows["ready"]]
+
+
+def _drawing(detector: ProcessDetector, history: Stretches) -> Solver | None:
+    """Absent values are drawn at random. Expected ones are never surprising, and would narrow every limit."""
+    return new_solver(detector.width, _noise(history, detector.lags)) if history.absences.any() else None
 
 
 def _noise(history: Stretches, lags: int) -> np.ndarray:

@@ -7,8 +7,9 @@ import numpy as np
 from monitor.core.charts import OFF
 from monitor.core.process.baselines import NEVER, SENSOR
 from monitor.core.process.sensors import MULTIPLE
+from monitor.core.rules import Rules
 from monitor.training.history import History, is_normal
-from monitor.training.series import columns_of
+from monitor.training.series import columns_of, ewma
 
 WILD = 100  # deviations past all that the history holds, at the least: no process leaps so far
 SUDDEN = 8  # deviations of a healthy step, which even heavy-tailed noise seldom reaches
@@ -35,6 +36,8 @@ def fit_sensors(values: np.ndarray, others: np.ndarray) -> np.ndarray:
         sensor["constant"] = np.ptp(healthy) <= 1e-12 * np.abs(healthy).max()
         sensor["noise"] = steady_scale(healthy[0]) if sensor["constant"] else steps.std() / 2**0.5
         sensor["sudden"] = SUDDEN * 2**0.5 * sensor["noise"]
+        jitter = (steps / (sensor["noise"] or np.inf)) ** 2 / 2
+        sensor["bursts"] = ewma(jitter[:, None], Rules().blame_weight).max()
         sensor["low"], sensor["high"], sensor["leap"] = _plausible_range(
             seen, healthy.std() * ~sensor["constant"]
         )

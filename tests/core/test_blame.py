@@ -1,5 +1,7 @@
 """Each tag has its own trouble, and what moved comes first."""
 
+from functools import cache
+
 import numpy as np
 import pytest
 
@@ -8,7 +10,8 @@ from monitor.core.engine import Engine
 from monitor.core.scoring import score_run
 from monitor.core.times import rfc3339
 from monitor.training.fit import fit_model
-from tests.plants import CHANNELS, blamed_first, healthy_model, plant_model, plant_run, with_tag
+from monitor.training.settings import Settings, Tag
+from tests.plants import CHANNELS, batch_run, blamed_first, healthy_model, plant_model, plant_run, with_tag
 
 
 def of_type(decisions, kind):
@@ -151,3 +154,57 @@ def test_a_tag_that_has_long_recovered_is_news_again():
     changes = of_type(score_run(healthy_model(), run), "changed")
     assert [event.channels[0].name for event in changes] == ["current"] * 2
     assert changes[1].timestamp > rfc3339(run.times[1000])
+
+
+@cache
+def batch_model():
+    return fit_model([batch_run(8000, 1)])
+
+
+@pytest.mark.parametrize("column", range(6))
+@pytest.mark.parametrize("fault", ["step", "creep"])
+def test_the_healthy_moves_of_a_batch_are_no_further_trouble(column, fault):
+    run, name = batch_run(2500, 2), batch_model().channels[column]
+    size = 5 * run.values[:, column].std()
+    run.values[300:, column] += size if fault == "step" else np.linspace(0, 2 * size, 2200)
+    decisions = score_run(batch_model(), run)
+    assert {event.channels[0].name for event in of_type(decisions, "changed")} <= {name}
+    assert (decisions.top_channels[1000:] == [column, -1, -1]).all(axis=1).mean() > 0.98
+
+
+@pytest.mark.parametrize("added", [8, np.random.default_rng(0).normal(0, 4, 1000)], ids=["step", "noise"])
+def test_a_further_fault_smaller_than_the_moves_of_a_batch_is_told(added):
+    run = batch_run(2000, 2)
+    run.values[300:, 5] += 10
+    run.values[1000:, 2] += added
+    (changed,) = of_type(score_run(batch_model(), run), "changed")
+    assert changed.channels[0].name == "stirrer"
+    assert rfc3339(run.times[1000]) < changed.timestamp < rfc3339(run.times[1100])
+
+
+def test_a_tag_that_repeats_a_value_by_chance_keeps_its_blame():
+    run = plant_run(200, 8)
+    run.values[100:, 2] += 3
+    run.values[103:200:2, 2] = run.values[102:199:2, 2]
+    decisions = score_run(healthy_model(), run)
+    assert decisions.alarm[-1]
+    assert set(blamed_first(healthy_model(), decisions)[decisions.alarm]) == {"temperature"}
+
+
+@pytest.mark.parametrize("column", [0, 1, 3])
+def test_a_tolerance_does_not_let_a_wrong_tag_drag_its_neighbours_along(column):
+    model = fit_model(
+        [plant_run(4000, 1)], Settings(tags=dict.fromkeys(("speed", "valve"), Tag(tolerance=3)))
+    )
+    run = plant_run(1200, 8)
+    run.values[100:, column] += 40
+    decisions = score_run(model, run)
+    assert not of_type(decisions, "changed")
+    assert (decisions.top_channels[150:] == [column, -1, -1]).all(axis=1).mean() > 0.98
+
+
+def test_the_end_of_a_fault_just_past_its_tolerance_is_no_news():
+    model = fit_model([plant_run(4000, 1)], Settings(tags={"temperature": Tag(tolerance=4)}))
+    run = plant_run(1200, 8)
+    run.values[100:1000, 2] += 5.5
+    assert [event.type for event in score_run(model, run).events] == ["raised", "diagnosed", "cleared"]

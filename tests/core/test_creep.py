@@ -105,6 +105,20 @@ def test_a_loss_that_depends_on_load_is_found_along_a_curve(loss):
     assert np.mean(blamed_first(model, decisions) == "power") > 0.15
 
 
+@pytest.mark.parametrize("air", [np.nan, 100], ids=["dead", "in trouble"])
+def test_a_curve_is_kept_while_a_tag_that_it_does_not_need_is_left_out(air):
+    model, run = fit_model([turbine(30_000, 1)]), turbine(5000, 2, share=0.75)
+    whole = (score_run(model, run).top_channels == 1).any(axis=1).mean()
+    run.values[100:, 2] += air
+    assert (score_run(model, run).top_channels == 1).any(axis=1).mean() > 0.9 * whole > 0.1
+
+
+def test_a_curve_raises_no_alarm_without_the_tag_that_it_needs():
+    run = turbine(5000, 2)
+    run.values[100:, 0] = np.nan
+    assert not score_run(fit_model([turbine(30_000, 1)]), run).alarm.any()
+
+
 @pytest.mark.parametrize(("rest", "running"), [(0, 1), (0, 1480), (21.5, 40), (-3, 0)])
 def test_a_constant_tag_that_steps_raises_an_alarm(rest, running):
     model = fit_model([with_tag(plant_run(2000, 1), "standby", rest)])

@@ -36,6 +36,7 @@ SENSOR = record_type(
         ("finest", float),  # The powers of ten to which it may arrive rounded, if more so than its history.
         ("coarsest", float),
         ("noise", float),
+        ("bursts", float),  # the highest that its smoothed jitter came
         ("total", bool),  # a running total, which is watched by its rate
         ("constant", bool),  # in the history, so its absence blinds nothing else
         ("witness", bool),  # The plant is stopped while every witness is outside its running range.
@@ -66,6 +67,7 @@ class Relations(Frozen):
     knots: np.ndarray  # tags by knots; there may be none
     bends: np.ndarray  # tags by knots by predicted tags
     straight: np.ndarray  # for each tag: what its error is multiplied by while its curves cannot be used
+    without: np.ndarray  # the same while they are, and a tag is left out: those tags by predicted tags
 
 
 class Regime(Frozen):
@@ -139,6 +141,7 @@ class RowMatrices(NamedTuple):
     knots: np.ndarray
     bends: np.ndarray
     straight: np.ndarray
+    without: np.ndarray
 
 
 class Tables(NamedTuple):
@@ -222,17 +225,20 @@ def _row_matrices(relations: list[Relations], inputs: np.ndarray) -> RowMatrices
     tags, precision = len(inputs), np.array([each.row for each in relations])
     most = max(each.knots.shape[1] for each in relations)
     knots, bends = np.zeros((len(relations), tags, most)), np.zeros((len(relations), tags, most, tags))
-    wear = np.empty(precision.shape)
+    wear, without = np.empty(precision.shape), np.ones((len(relations), tags if most else 0, tags))
     for number, each in enumerate(relations):
         if each.knots.size:
-            knots[number], bends[number] = each.knots, each.bends
+            knots[number], bends[number], without[number] = each.knots, each.bends, each.without
         given_inputs = np.linalg.solve(each.wear[np.ix_(~inputs, ~inputs)], each.wear[~inputs])
         wear[number] = each.wear[:, ~inputs] @ given_inputs
     straight = np.array([each.straight for each in relations])
     variances = 1 / precision.diagonal(axis1=1, axis2=2)
     return RowMatrices(
         precision,
-        *map(_single, (precision, variances, np.sqrt(variances) * straight, wear, knots, bends, straight)),
+        *map(
+            _single,
+            (precision, variances, np.sqrt(variances) * straight, wear, knots, bends, straight, without),
+        ),
     )
 
 

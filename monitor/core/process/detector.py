@@ -22,8 +22,9 @@ from monitor.core.process.probes import (
 from monitor.core.process.regimes import OPERATION, choose_regimes
 from monitor.core.process.sensors import CELL, READINGS, STALL, screen
 from monitor.core.process.statistics import JUMPS, Work, new_work
+from monitor.core.process.surprises import Surprises, mend_windows, new_surprises
 from monitor.core.process.watch import WATCH, Findings, watch_rows
-from monitor.core.process.windows import WINDOW, cut_windows
+from monitor.core.process.windows import WINDOW
 from monitor.core.stages import Assessment, Detector, Memory
 
 NAMED_ROWS = 2  # of a window, for the projection and the namer
@@ -47,8 +48,7 @@ class ProcessDetector(Detector):
     def assess(self, rules: Record, memory: Memory, rows: np.ndarray, values: np.ndarray) -> Assessment:
         screened = self.screen(rules, memory, rows, values)
         self.choose_regimes(rules, memory, rows, values, screened)
-        windows, surprises = self.cut_windows(rules, memory, rows, screened)
-        found = self.watch(rules, memory, rows, screened, windows, surprises)
+        windows, found = self.watch(rules, memory, rows, screened)
         if self.method:
             statistics = self.method.statistics(np.where(rows["ready"][:, None], self.named(windows), 0))
             follow_method(self.method.charts.copy(), memory["method"], rows, statistics)
@@ -95,18 +95,12 @@ class ProcessDetector(Detector):
             self._work.solver,
         )
 
-    def cut_windows(
-        self,
-        rules: Record,
-        memory: Memory,
-        rows: np.ndarray,
-        screened: Screened,
-        solver: Solver | None = None,
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's window, newest first, and the surprises of its values."""
+    def mend_windows(
+        self, rules: Record, memory: Memory, rows: np.ndarray, screened: Screened, solver: Solver | None
+    ) -> np.ndarray:
+        """The windows alone, for training."""
         windows = np.empty((len(rows), self.width), np.float32)
-        surprises = np.empty((len(rows), self.tags + 1), np.float32)
-        cut_windows(
+        mend_windows(
             boxed(rules),
             self.tables.sensors,
             self.tables.regimes,
@@ -118,11 +112,10 @@ class ProcessDetector(Detector):
             screened.trusted,
             screened.cells,
             windows,
-            surprises,
-            np.empty((2, self.tags), np.float32),
+            self._surprises,
             solver or self._window_solver,
         )
-        return windows, surprises
+        return windows
 
     def watch(
         self,
@@ -130,12 +123,11 @@ class ProcessDetector(Detector):
         memory: Memory,
         rows: np.ndarray,
         screened: Screened,
-        windows: np.ndarray,
-        surprises: np.ndarray,
+        solver: Solver | None = None,
         keep_statistics: bool = False,
-    ) -> Findings:
-        """Follow the charts, and find the tags in trouble."""
-        shape = screened.trusted.shape
+    ) -> tuple[np.ndarray, Findings]:
+        """Cut the windows, follow the charts, and find the tags in trouble."""
+        shape, windows = screened.trusted.shape, np.empty((len(rows), self.width), np.float32)
         statistics = np.empty((len(rows) * keep_statistics, KINDS, self.tags + 1), np.float32)
         found = Findings(np.empty(shape), np.empty(shape, np.int8), statistics)
         watch_rows(
@@ -146,7 +138,11 @@ class ProcessDetector(Detector):
             self.tables.charts,
             self.tables.banks,
             self.tables.doubts,
+            self.tables.window,
             self.tables.row,
+            memory["window"],
+            memory["past"],
+            memory["spike_rests"],
             memory["watch"],
             memory["charts"],
             memory["jumps"],
@@ -157,11 +153,13 @@ class ProcessDetector(Detector):
             screened.trusted,
             screened.cells,
             windows,
-            surprises,
             found,
             self._work,
+            self._surprises,
+            solver or self._window_solver,
+            self._sound_solver,
         )
-        return found
+        return windows, found
 
     def fields(self) -> Fields:
         tags, probes = (self.tags,), (max(len(self.probes), 1),)
@@ -202,7 +200,15 @@ class ProcessDetector(Detector):
         return new_work(self.tags)
 
     @cached_property
+    def _surprises(self) -> Surprises:
+        return new_surprises(self.tags, self.width)
+
+    @cached_property
     def _window_solver(self) -> Solver:
+        return new_solver(self.width)
+
+    @cached_property
+    def _sound_solver(self) -> Solver:
         return new_solver(self.width)
 
     @cached_property

@@ -30,7 +30,7 @@ CELL = record_type(
         ("rounding", np.float32),  # the step to which it was rounded, or 0
         ("jitter", np.float32),  # its squared step, which is 1 on average
         ("absent", bool),  # No value came.
-        ("skipped", bool),  # But one did a few rows ago.
+        ("skipped", bool),  # None came, or the last one again, but a new one did a few rows ago.
         ("mended", bool),  # It is a lone spike.
         ("undoes_spike", bool),  # The value before it was a lone spike.
     ]
@@ -79,12 +79,13 @@ def screen(
             repeated = step == 0 and cell.rounding <= sensor.noise
             readings.repeats = min(readings.repeats + 1, NEVER - 1) if repeated else 0
             readings.absences = min(readings.absences + 1, NEVER - 1) if np.isnan(value) else 0
-            cell.absent, cell.skipped = np.isnan(value), 0 < readings.absences < rules.dead_rows
             real = stands_for_real(sensor, readings, value, step)
             doubted = readings.repeats >= sensor.doubted_after
             wild = is_wild(rules, sensor, readings, value, step)
 
             left_out = np.isnan(value) or wild or (doubted and not real)
+            held = readings.repeats - sensor.doubted_after + 1 if doubted and not real else 0
+            cell.absent, cell.skipped = np.isnan(value), 0 < readings.absences + held < rules.dead_rows
             trusted[number, tag] = np.nan if left_out else value
             conditions[number, tag] = condition_of(rules, sensor, readings, wild, real)
             row.past_hard_limit |= not left_out and not sensor.hard_low <= value <= sensor.hard_high

@@ -96,7 +96,6 @@ def is_abrupt(rules: Record, jumps: Record, level: float, step: float) -> bool:
 def slow_statistics(
     matrices: RowMatrices,
     regime: Record,
-    sensors: np.ndarray,
     troubled: int,
     trouble: np.ndarray,
     missing: int,
@@ -113,8 +112,8 @@ def slow_statistics(
     )
     for tag in range(tags):
         sound[tag] = window[tag]
-    left_out = leave_out(sensors, trouble, trusted, sound) if troubled or missing else 0
-    if troubled or missing:
+    holes = leave_out(trouble, trusted, sound) if troubled or missing else 0
+    if holes:
         fill(matrices.precision[relations], relations, sound, work.solver)
     multiply(precision, sound, work.pull)
     for tag in range(tags):
@@ -126,37 +125,37 @@ def slow_statistics(
 
     if troubled:
         multiply(precision, window, work.whole_pull)
-    if troubled and left_out > 1:
+    if regime.curved:
+        follow_curves(matrices, relations, work.solver.holes[:holes], errors, work)
+    if troubled and holes > 1:
         # Without its neighbours a tag is predicted less well, and so may err more.
         hole_variances(work.solver, work.spare)
         for tag in range(tags):
             errors[tag] *= np.sqrt(variances[tag] / work.spare[tag]) if trouble[tag] else 1
-    if regime.curved:
-        follow_curves(matrices, relations, left_out, trouble, errors, work)
     discount_strange_rows(dot(sound, work.pull), work.pull, variances, errors, work.statistics[LONG_ERROR])
     return np.sqrt(max(dot(work.whole_pull, window), 0) / tags)
 
 
 @inlined
-def leave_out(sensors: np.ndarray, trouble: np.ndarray, trusted: np.ndarray, sound: np.ndarray) -> int:
-    """Returns how many of those the other tags could have been predicted from."""
+def leave_out(trouble: np.ndarray, trusted: np.ndarray, sound: np.ndarray) -> int:
+    """Returns how many tags."""
     count = 0
     for tag in range(len(sound)):
         if trouble[tag] or np.isnan(trusted[tag]):
             sound[tag] = np.nan
-            count += not sensors[tag].constant
+            count += 1
     return count
 
 
 @inlined
 def follow_curves(
-    matrices: RowMatrices, relations: int, left_out: int, trouble: np.ndarray, errors: np.ndarray, work: Work
+    matrices: RowMatrices, relations: int, left_out: np.ndarray, errors: np.ndarray, work: Work
 ) -> None:
-    """Bend each prediction, if the other tags are as they came. A curve is flat beyond its outer knots."""
+    """Bend each prediction, unless it rests on the tags left out. A curve is flat beyond its outer knots."""
     knots, bends, sums, row = matrices.knots[relations], matrices.bends[relations], work.spare, work.sound
     for tag in range(len(sums)):
         sums[tag] = 0
-    for source in range(len(row) if left_out <= 1 else 0):
+    for source in range(len(row)):
         upper = 1
         while upper < knots.shape[1] - 1 and knots[source, upper] < row[source]:
             upper += 1
@@ -166,9 +165,12 @@ def follow_curves(
             below = bends[source, upper - 1, tag]
             sums[tag] += below + share * (bends[source, upper, tag] - below)
     for tag in range(len(sums)):
-        if left_out == (trouble[tag] != 0):
+        worth = ONE
+        for other in left_out:
+            worth *= matrices.without[relations, other, tag]
+        if worth >= matrices.straight[relations, tag]:
             work.expected[tag] += sums[tag]
-            errors[tag] -= sums[tag]
+            errors[tag] = worth * (errors[tag] - sums[tag])
         else:
             errors[tag] *= matrices.straight[relations, tag]
 

@@ -1,39 +1,17 @@
-"""A scored row's way through its charts. Its score is the highest of them, each over its own limit."""
+"""A row's way from its window, through its charts, to its blame.
+
+These steps share one loop, since the tags that a row puts in trouble do not help to predict the next.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from monitor.core.charts import compiled_as_score, moved_toward
-from monitor.core.compiled import (
-    ONE,
-    ZERO,
-    Record,
-    branchless,
-    compiled,
-    dense,
-    inlined,
-    larger,
-    record_type,
-)
+from monitor.core.compiled import Record, compiled, dense, inlined, record_type
 from monitor.core.process import blame, hard_limits
-from monitor.core.process.baselines import (
-    CEILING,
-    CENTRE,
-    ERROR,
-    GAIN,
-    KINDS,
-    LEVEL,
-    LONG_ERROR,
-    SLOW_LEVEL,
-    SURPRISE,
-    USUAL,
-    WARNING_GAIN,
-    WEIGHT,
-    WINDUP,
-    Regimes,
-    RowMatrices,
-)
+from monitor.core.process.baselines import KINDS, SLOW_LEVEL, USUAL, Regimes, RowMatrices, WindowMatrices
+from monitor.core.process.holes import Solver
+from monitor.core.process.score import advance_charts, stand_in_for_missing
 from monitor.core.process.statistics import (
     Work,
     fast_statistics,
@@ -41,6 +19,8 @@ from monitor.core.process.statistics import (
     wear_statistic,
     weigh_jumps,
 )
+from monitor.core.process.surprises import Surprises, find_surprises, spare_neighbours
+from monitor.core.process.windows import Sample, keep, slide
 
 WATCH = record_type(
     [
@@ -70,7 +50,11 @@ def watch_rows(
     all_charts: np.ndarray,
     banks: np.ndarray,
     doubts: np.ndarray,
+    window_matrices: WindowMatrices,
     matrices: RowMatrices,
+    slides: np.ndarray,
+    all_past: np.ndarray,
+    all_rests: np.ndarray,
     watches: np.ndarray,
     all_states: np.ndarray,
     all_jumps: np.ndarray,
@@ -81,27 +65,27 @@ def watch_rows(
     trusted: np.ndarray,
     cells: np.ndarray,
     windows: np.ndarray,
-    surprises: np.ndarray,
     found: Findings,
     work: Work,
+    surprises: Surprises,
+    solver: Solver,
+    sound_solver: Solver,
 ) -> None:
     rules = boxed_rules[0]
     tags, statistics = trusted.shape[1], work.statistics
     for number in range(len(rows)):
         row, values, window = rows[number], trusted[number], windows[number]
         watch, states, jumps = watches[row.slot], dense(all_states[row.slot]), dense(all_jumps[row.slot])
-        worn, trouble, evidence = (
-            dense(all_worn[row.slot]),
-            dense(all_trouble[row.slot]),
-            all_evidence[row.slot],
-        )
-        watch.started &= not row.stopped
+        worn, trouble = dense(all_worn[row.slot]), dense(all_trouble[row.slot])
+        past, rests, evidence = dense(all_past[row.slot]), dense(all_rests[row.slot]), all_evidence[row.slot]
         regime, charts, bank = regimes.facts[row.regime], all_charts[row.regime], banks[row.regime]
-        sensors, means, scales = (
-            all_sensors[row.baseline],
-            regimes.means[row.regime],
-            regimes.scales[row.regime],
-        )
+        sensors, relations = all_sensors[row.baseline], regime.relations
+        means, scales = regimes.means[row.regime], regimes.scales[row.regime]
+        sample = Sample(sensors, means, scales, values, cells[number], window, past)
+
+        # The window.
+        watch.started &= not row.stopped
+        slide(rules, regime.place, slides[row.slot], row, sample)
         if not row.ready:
             row.past_hard_limit &= not row.stopped
             if row.past_hard_limit:
@@ -110,33 +94,39 @@ def watch_rows(
                 for tag in range(tags):
                     found.expected[number, tag] = means[tag]
             continue
+        find_surprises(rules, window_matrices, relations, rests, row, sample, surprises, solver)
         if not watch.started:
             start(watch, sensors, bank, states, jumps, worn, trouble, window)
+        spared = 0 < watch.troubled <= rules.most_spared
+        if spared:
+            spare_neighbours(window_matrices, relations, trouble, sample, surprises, sound_solver)
+        keep(sample)
 
         # What each chart is given.
-        fast_statistics(window, surprises[number], statistics)
+        fast_statistics(window, surprises.raw, statistics)
         if regime.unsure:
             weigh_jumps(rules, sensors, scales, doubts[row.regime], jumps, window, statistics)
         distance = slow_statistics(
-            matrices, regime, sensors, watch.troubled, trouble, row.missing, values, window, work
+            matrices, regime, watch.troubled, trouble, row.missing, values, window, work
         )
-        wear = wear_statistic(rules, charts[SLOW_LEVEL, tags], matrices.wear[regime.relations], worn, work)
+        wear = wear_statistic(rules, charts[SLOW_LEVEL, tags], matrices.wear[relations], worn, work)
         statistics[SLOW_LEVEL, tags] = wear
         if row.missing:
             stand_in_for_missing(bank, states, trouble, values, cells[number], statistics)
 
         # The score.
-        advance_charts(rules, watch, bank, states, statistics, trouble, work.peaks, row)
+        advance_charts(rules, watch, bank, states, statistics, trouble, evidence, work.peaks, row)
         if row.past_hard_limit:
             row.score = max(row.score, hard_limits.score(sensors, scales, values))
         row.quiet &= row.score < regime.usual_score
         row.distance = watch.distance = watch.distance + rules.blame_weight * (distance - watch.distance)
 
         # The blame.
-        variances, spreads = matrices.variances[regime.relations], matrices.spreads[regime.relations]
+        variances, spreads = matrices.variances[relations], matrices.spreads[relations]
         suspect = row.score > rules.release or row.concern > rules.release
         if watch.troubled or suspect or always_blame or not row.quiet:
-            blame.remember(rules, variances, watch.remembered, evidence, values, cells[number], window, work)
+            blame.remember(rules, variances, watch.remembered, evidence, sample, surprises.own, work)
+            blame.follow_surprises(rules, charts, states, spared, evidence, trouble, values, surprises.own)
             watch.remembered += 1
         else:
             watch.remembered = 0
@@ -175,87 +165,3 @@ def start(
     for tag in range(len(worn)):
         jumps[tag].level = 0 if sensors[tag].constant else window[tag]
         jumps[tag].jumped = worn[tag] = trouble[tag] = 0
-
-
-@inlined
-def stand_in_for_missing(
-    bank: np.ndarray,
-    states: np.ndarray,
-    trouble: np.ndarray,
-    values: np.ndarray,
-    cells: np.ndarray,
-    statistics: np.ndarray,
-) -> None:
-    """The charts of a failed sensor drift back to their usual.
-
-    They stay where they are between the readings of a tag that only skips some rows. So they do for a tag in
-    trouble, since losing a guilty sensor is no recovery.
-    """
-    for tag in range(len(values)):
-        stays = trouble[tag] or cells[tag].skipped
-        for kind in range(KINDS if np.isnan(values[tag]) else 0):
-            ratio, gain = states[kind, tag] if stays else bank[USUAL, kind, tag], bank[GAIN, kind, tag]
-            statistics[kind, tag] = bank[CENTRE, kind, tag] + (ratio / gain if gain else 0)
-
-
-@branchless
-def advance_charts(
-    rules: Record,
-    watch: Record,
-    bank: np.ndarray,
-    states: np.ndarray,
-    statistics: np.ndarray,
-    trouble: np.ndarray,
-    peaks: np.ndarray,
-    row: Record,
-) -> None:
-    """Gives the row its score and its concern. `peaks` gathers them for each column.
-
-    A chart rests while a quicker one holds the alarm, or it would hold it long after the fault: a slow chart
-    for a fast one of its own tag, if that is in trouble, and a long chart for any.
-    """
-    fast, slow, concerns, going = peaks[0], peaks[1], peaks[2], peaks[3]
-    for column in range(len(going)):
-        going[column] = ONE
-    capped = advance_kind(bank, SURPRISE, statistics, going, states) + advance_kind(
-        bank, LEVEL, statistics, going, states
-    )
-    for column in range(len(going)):
-        fast[column] = larger(abs(states[SURPRISE, column]), abs(states[LEVEL, column]))
-    fast[-1] = compiled_as_score(fast[-1], bank[USUAL, SURPRISE, -1], rules.highest_usual)
-    for tag in range(len(trouble)):
-        going[tag] = ZERO if trouble[tag] and fast[tag] > ONE else ONE
-    going[-1] = fast[-1] <= ONE
-    advance_kind(bank, SLOW_LEVEL, statistics, going, states)
-    advance_kind(bank, ERROR, statistics, going, states)
-    if watch.fast_score <= 1:
-        advance_kind(bank, LONG_ERROR, statistics, going, states)
-
-    for column in range(len(going)):
-        highest = concern = ZERO
-        for kind in range(LEVEL, KINDS):
-            size = abs(states[kind, column])
-            highest, concern = larger(highest, size), larger(concern, size * bank[WARNING_GAIN, kind, column])
-        slow[column], concerns[column] = highest, concern
-    fast_score = slow_score = concern = ZERO
-    for column in range(len(going)):
-        fast_score, slow_score = larger(fast_score, fast[column]), larger(slow_score, slow[column])
-        concern = larger(concern, concerns[column])
-    watch.fast_score, row.score, row.concern = fast_score, larger(fast_score, slow_score), concern
-    row.quiet &= not capped
-
-
-@branchless
-def advance_kind(
-    bank: np.ndarray, kind: int, statistics: np.ndarray, going: np.ndarray, states: np.ndarray
-) -> float:
-    """Returns how many of the statistics were over their ceilings."""
-    capped = ZERO
-    for column in range(len(going)):
-        ratio = (statistics[kind, column] - bank[CENTRE, kind, column]) * bank[GAIN, kind, column]
-        weight, ceiling = bank[WEIGHT, kind, column] * going[column], bank[CEILING, kind, column]
-        states[kind, column] = moved_toward(
-            states[kind, column], ratio, weight, ceiling, bank[WINDUP, kind, column]
-        )
-        capped += ONE if abs(ratio) > ceiling else ZERO
-    return capped

@@ -73,6 +73,7 @@ def _check_baseline(baseline: Baseline, tags: int, width: int) -> None:
             (relations.window, width, width),
             (relations.knots, tags, knots),
             (relations.bends, tags, knots, tags),
+            (relations.without, tags if knots else 0, tags),
         )
 
 

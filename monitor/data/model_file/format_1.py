@@ -127,7 +127,14 @@ def _relations(window: np.ndarray, tags: int) -> Relations:
     covariance = np.linalg.inv(window)[:tags, :tags]
     row = np.linalg.inv(covariance)
     return Relations(
-        window, row, row, covariance / 2, np.zeros((tags, 0)), np.zeros((tags, 0, tags)), np.ones(tags)
+        window,
+        row,
+        row,
+        covariance / 2,
+        np.zeros((tags, 0)),
+        np.zeros((tags, 0, tags)),
+        np.ones(tags),
+        np.ones((0, tags)),
     )
 
 

@@ -39,7 +39,7 @@ PARTS: dict[str, tuple[type[Frozen], str]] = {
     "process": (ProcessDetector, "lags pooled baselines probes method"),
     "baseline": (Baseline, "sensors regimes mode_channel settling stopping"),
     "regime": (Regime, "means scales relations charts doubt usual_score mode_value"),
-    "relations": (Relations, "window row wear wandering knots bends straight"),
+    "relations": (Relations, "window row wear wandering knots bends straight without"),
     "probe": (Probe, "fault centre direction swing chart needed coarse"),
     "method_charts": (MethodCharts, "projection centre whitener charts"),
     # Vibration.
