@@ -43,6 +43,23 @@ def left_out(history, test):
     return fmean(unknown), fmean(detected)
 
 
+def few_examples(rows):
+    """Learn every other fault from its first rows, and then the rest. Shares of te/test's alarmed rows:
+    of a known fault named rightly, and wrongly, and of another fault given a known one's name.
+    """
+    healthy, *faulty = runs_in(*SHORT)
+    right, wrong, lent = [], [], []
+    for half in (faulty[::2], faulty[1::2]):
+        model = fit_model([healthy, *(run[:rows] for run in half)])
+        for run in runs_in("te/test"):
+            decisions, fault = score_run(model, run), run.labels[-1]
+            names = np.array(model.names)[decisions.diagnosis[decisions.alarm & (run.labels != NORMAL)]]
+            if fault in model.names:
+                right.extend(names == fault)
+            (wrong if fault in model.names else lent).extend(~np.isin(names, (fault, UNKNOWN)))
+    return fmean(right), fmean(wrong), fmean(lent)
+
+
 def recovery(history):
     """For each run, the rows from its fault's end to the alarm's."""
     ends = [(run, np.flatnonzero(run.labels != NORMAL)[-1] + 1) for run in runs_in("te-long/recovery")]

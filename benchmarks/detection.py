@@ -116,6 +116,11 @@ def main():
     print()
     print_table(("Case", "te/train, on te/test", "Both histories, on te-long/test"), robustness())
     print()
+    print_table(
+        ("Labelled rows of each fault", "Named rightly", "Named wrongly", "An unseen fault given a name"),
+        ((rows, *(f"{share:.0%}" for share in cases.few_examples(rows))) for rows in (25, 60, 150, 480)),
+    )
+    print()
     figures = {
         name: cases.skab(monitor)
         for name, monitor in ({"faultwatch": cases.faultwatch_alarms} | PEERS).items()

@@ -82,6 +82,8 @@ class Rules(Constants):
     worst_square: float = 30  # of one cell's error in that test, so that one spike cannot unname a fault
     worst_log: float = 4  # likewise of the whole window's error, as a logarithm
     sharpness: float = 12  # A tenth over a class's limit gives three to one against it.
+    same_signature: float = 0.85  # the cosine that a fault with few examples needs to name an alarm
+    unlike_gain: float = 3  # misfit for each unit short of that: 0.03 gives three to one against it
     established_rows: float = 20  # A name that has fitted for longer is kept a while, however far it runs.
 
     # Vibration. A band's score is its rise over the rise that alarms.

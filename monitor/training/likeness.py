@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from monitor.core.naming.likeness import Likeness
+from monitor.core.naming.likeness import Likeness, excess
 from monitor.core.rules import Rules
 from monitor.training.gaussian import shrunk_covariances
 from monitor.training.series import ewma
@@ -11,6 +11,7 @@ USUAL = 0.97  # the quantile of a class's own misfit from which its limit starts
 # The margins above it, in logarithms. One short example shows little of what its fault can do.
 WHOLE_MARGIN = (-0.2, 24.0)
 CELL_MARGIN = (-0.1, 22.0)
+ENOUGH_ROWS = 150  # With fewer the margins let in any fault, so its signature must match as well.
 PATIENCE = 2000**2  # Likewise: with this many rows, squared, a misfit counts in full.
 
 
@@ -33,4 +34,13 @@ def fit_likeness(classes: list[list[np.ndarray]]) -> Likeness:
         ):
             limits[number] = np.quantile(misfit, USUAL) * np.exp(least + few / np.sqrt(len(rows)))
     patience = np.array([max(PATIENCE / len(phases[0]) ** 2, 1) for phases in classes])
-    return Likeness(means, precisions, cell_limits, whole_limits, patience)
+    counts = np.array([len(phases[0]) for phases in classes for _ in phases])
+    margins = WHOLE_MARGIN[1] / np.sqrt([*map(len, groups)])
+    leniency = (margins - WHOLE_MARGIN[1] / np.sqrt(ENOUGH_ROWS)) * (counts < ENOUGH_ROWS)
+    signatures = np.array([_signature(rows - means[0], precisions[0]) for rows in groups])
+    return Likeness(means, precisions, cell_limits, whole_limits, patience, leniency, signatures)
+
+
+def _signature(departures: np.ndarray, precision: np.ndarray) -> np.ndarray:
+    sizes = excess(((departures @ precision) ** 2).mean(axis=0) / precision.diagonal())
+    return sizes / (np.linalg.norm(sizes) or 1)

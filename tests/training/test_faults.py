@@ -1,6 +1,7 @@
 """Weak faults, and names that can be trusted."""
 
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
@@ -86,3 +87,14 @@ def test_costs_tip_a_close_decision():
     assert (names_given(wary, twins(10, 300)[0]) == "b").mean() > 0.9
     with pytest.raises(InputError, match="'c'"):
         fit_model(history, Settings(costs={"c": {"a": 2}}))
+
+
+@pytest.mark.parametrize("rows", [10, 25, 60])
+def test_a_fault_with_few_examples_names_itself_and_lends_its_name_to_no_other(rows):
+    examples = plant_run(100 + rows, 2, "leak", 100), plant_run(100 + rows, 3, "overheat", 100)
+    model = fit_model([plant_run(3000, 1), *examples])
+    for fault in ("leak", "overheat"):
+        assert (names_given(model, plant_run(600, 5, fault)) == fault).mean() > 0.95
+    for column, size in product((1, 4, 5, 6, 7), (-10, -3, 3, 10)):
+        stranger = shifted(400, 5, "other", size * np.eye(8)[column], start=100)
+        assert (names_given(model, stranger) == "unknown").mean() > 0.95

@@ -10,7 +10,14 @@ from monitor.core.alarms import Change
 from monitor.core.compiled import Fields, Record, boxed, compiled, inlined, plain, record_type
 from monitor.core.naming.classifiers import Classifier
 from monitor.core.naming.gaussian import Gaussian
-from monitor.core.naming.likeness import FITTING, NO_LIKENESS, Likeness, LikenessTables, doubt
+from monitor.core.naming.likeness import (
+    FITTING,
+    NO_LIKENESS,
+    Likeness,
+    LikenessTables,
+    doubt,
+    follow_signature,
+)
 from monitor.core.naming.projections import Projection
 from monitor.core.stages import Memory, Namer, Weight
 
@@ -41,6 +48,7 @@ class Diagnoser(Namer):
             ("distances", float, (len(self.centres),)),
             ("fitting", FITTING),
             ("cell_misfits", float, (self.likeness or NO_LIKENESS).means.shape[1:]),
+            ("cell_squares", float, (self.likeness or NO_LIKENESS).means.shape[1:]),
         ]
 
     def name(
@@ -61,6 +69,7 @@ class Diagnoser(Namer):
             memory["distances"],
             memory["fitting"],
             memory["cell_misfits"],
+            memory["cell_squares"],
             rows,
             decided,
             plain(window, np.float32),
@@ -83,6 +92,7 @@ def name_rows(
     all_distances: np.ndarray,
     fittings: np.ndarray,
     cell_misfits: np.ndarray,
+    cell_squares: np.ndarray,
     rows: np.ndarray,
     decided: np.ndarray,
     windows: np.ndarray,
@@ -94,6 +104,7 @@ def name_rows(
     """Fills `all_chances`, over the faults and then unknown. Classes are normal and then the faults."""
     rules = boxed_rules[0]
     weight, temperature, youth = smoothing
+    is_lenient = likeness.leniency.any()
     for number in range(len(rows)):
         row, costs, chances = rows[number], all_costs[number], all_chances[number]
         naming, distances = namings[row.slot], all_distances[row.slot]
@@ -115,7 +126,10 @@ def name_rows(
         trust, best = 1.0, 1 + lowest(distances[1:])
         if len(likeness.means):
             centre = bounds[best] + lowest(centre_costs[number, bounds[best] : bounds[best + 1]])
-            states = fittings[row.slot], cell_misfits[row.slot]
+            states = fittings[row.slot], cell_misfits[row.slot], cell_squares[row.slot]
+            if telling and is_lenient:
+                share = max(1 / naming.rows_told, rules.misfit_weight)
+                follow_signature(likeness, cell_squares[row.slot], windows[number], share, work)
             trust -= doubt(rules, likeness, *states, windows[number], centre, best, telling, raised, work)
         to_chances(distances, temperature + youth / naming.rows_told, trust, chances)
 

@@ -4,7 +4,7 @@ This looks at the whole window, since a projection drops whatever did not tell t
 """
 
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from monitor.core.stages import Frozen
 FITTING = record_type([("name", np.int64), ("credit", float), ("whole", float)])
 # An alarm starts as a fair fit: a cell's misfit at a quarter of its limit, and the whole's likewise below it.
 FAIR_CELL, FAIR_WHOLE = 0.25, -0.5
+NOISE = 1.5  # a mean square that a few rows of healthy errors often reach
 
 
 class LikenessTables(NamedTuple):
@@ -22,6 +23,8 @@ class LikenessTables(NamedTuple):
     cell_limits: np.ndarray
     whole_limits: np.ndarray
     patience: np.ndarray
+    leniency: np.ndarray
+    signatures: np.ndarray
 
 
 class Likeness(Frozen):
@@ -32,14 +35,47 @@ class Likeness(Frozen):
     cell_limits: np.ndarray
     whole_limits: np.ndarray
     patience: np.ndarray  # for each class: the rows of misfit that one fitting row makes up for
+    leniency: np.ndarray  # the logarithm of how much wider its limits are for want of rows
+    signatures: np.ndarray  # unit vectors: how far each cell was out of line with the others
 
     @cached_property
     def tables(self) -> LikenessTables:
-        limits = (np.array(each, float) for each in (self.cell_limits, self.whole_limits, self.patience))
-        return LikenessTables(self.means.astype(np.float32), self.precisions.astype(np.float32), *limits)
+        rest = self.cell_limits, self.whole_limits, self.patience, self.leniency, self.signatures
+        gaussians = self.means.astype(np.float32), self.precisions.astype(np.float32)
+        return LikenessTables(*gaussians, *(np.array(each, float) for each in rest))
 
 
-NO_LIKENESS = Likeness(np.zeros((0, 1)), np.zeros((0, 1, 1)), *np.zeros((3, 0)))
+NO_LIKENESS = Likeness(np.zeros((0, 1)), np.zeros((0, 1, 1)), *np.zeros((4, 0)), np.zeros((0, 1)))
+
+
+def excess(squares: Any) -> Any:
+    """The size of errors with this mean square, beyond that of noise."""
+    return np.sqrt(np.maximum(squares - NOISE, 0))
+
+
+compiled_excess = inlined(excess)
+
+
+@inlined
+def follow_signature(
+    likeness: LikenessTables, squares: np.ndarray, window: np.ndarray, weight: float, work: np.ndarray
+) -> None:
+    """Smooths each cell's squared error, given the others, as normal would have it."""
+    errors, pull, precision = work[0], work[1], likeness.precisions[0]
+    for cell in range(len(errors)):
+        errors[cell] = window[cell] - likeness.means[0, cell]
+    multiply(precision, errors, pull)
+    for cell in range(len(errors)):
+        squares[cell] += weight * (pull[cell] ** 2 / precision[cell, cell] - squares[cell])
+
+
+@inlined
+def cosine(signature: np.ndarray, squares: np.ndarray) -> float:
+    along = length = 0.0
+    for cell in range(len(squares)):
+        size = compiled_excess(squares[cell])
+        along, length = along + size * signature[cell], length + size**2
+    return along / np.sqrt(length + 1e-9)
 
 
 @inlined
@@ -48,6 +84,7 @@ def doubt(
     likeness: LikenessTables,
     fitting: Record,
     cell_misfits: np.ndarray,
+    squares: np.ndarray,
     window: np.ndarray,
     centre: int,
     name: int,
@@ -71,6 +108,10 @@ def doubt(
     entering = clip(np.log(whole + 1e-9), -1, rules.worst_log)
     fitting.whole = (FAIR_WHOLE if raised else (1 - weight) * fitting.whole) + weight * entering
     misfit = max(np.log(worst_cell + 1e-9), fitting.whole)  # It fits below 0.
+    if likeness.leniency[centre]:
+        # Few rows do not show how strong a fault can get, but they do show which tags it upsets.
+        unlike = rules.unlike_gain * (rules.same_signature - cosine(likeness.signatures[centre], squares))
+        misfit = max(misfit, min(unlike, misfit + likeness.leniency[centre]))
 
     if raised or name != fitting.name:
         fitting.name, fitting.credit = name, 0

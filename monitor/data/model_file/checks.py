@@ -116,6 +116,7 @@ def _check_diagnoser(diagnoser: Diagnoser, width: int) -> None:
             "the test for unknown faults",
             *((like.means, centres, width), (like.precisions, centres, width, width)),
             *((like.cell_limits, centres), (like.whole_limits, centres), (like.patience, classes)),
+            *((like.leniency, centres), (like.signatures, centres, width)),
         )
 
 

@@ -65,6 +65,8 @@ def _read(value: Any, fetch: Callable[[Any], np.ndarray]) -> Any:
     if "member" in value:
         return fetch(value)
     fields = {name: _read(each, fetch) for name, each in value.items()}
+    if value["type"] == "Likeness":
+        fields |= {"leniency": np.zeros(len(fields["means"])), "signatures": np.zeros(fields["means"].shape)}
     if value["type"] in SAME:
         return build(
             SAME[value["type"]], {name: each for name, each in fields.items() if name not in DROPPED}

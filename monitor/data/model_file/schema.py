@@ -55,7 +55,7 @@ PARTS: dict[str, tuple[type[Frozen], str]] = {
         Diagnoser,
         "faults centres projection shapes other_classifier likeness weight temperature youth costs",
     ),
-    "likeness": (Likeness, "means precisions cell_limits whole_limits patience"),
+    "likeness": (Likeness, "means precisions cell_limits whole_limits patience leniency signatures"),
     "linear": (projections.Linear, "matrix offset spectrum"),
     "principal": (projections.Principal, "matrix offset spectrum mean"),
     "kernel": (projections.Kernel, "matrix offset spectrum anchors width"),
