@@ -60,6 +60,26 @@ def few_examples(rows):
     return fmean(right), fmean(wrong), fmean(lent)
 
 
+def short_history(rows, blank=0.0, trials=10):
+    """Learn from stretches of te-long/train's healthy run, with a share of their values blank.
+
+    On te-long/test: the shares of healthy rows alarmed and warned, and the detectable faults' mean FDR.
+    """
+    (healthy,) = (run for run in runs_in("te-long/train") if set(run.labels) == {NORMAL})
+    tests, random, figures = runs_in("te-long/test"), np.random.default_rng(0), []
+    for start in np.linspace(0, len(healthy) - rows, trials).astype(int):
+        history = healthy[start : start + rows]
+        values = np.where(random.random(history.values.shape) < blank, np.nan, history.values)
+        found = evaluate(fit_model([replace(history, values=values)]), tests)
+        warned = [
+            each.warning[run.labels == NORMAL] for run, each in zip(tests, found.decisions, strict=True)
+        ]
+        figures.append(
+            (found.rates.far, np.concatenate(warned).mean(), fmean(map(found.rates.fdr, DETECTABLE)))
+        )
+    return np.mean(figures, axis=0)
+
+
 def recovery(history):
     """For each run, the rows from its fault's end to the alarm's."""
     ends = [(run, np.flatnonzero(run.labels != NORMAL)[-1] + 1) for run in runs_in("te-long/recovery")]

@@ -107,6 +107,11 @@ def robustness():
     yield "Their mean FDR", *(f"{rates.mean_fdr:.1%}" for rates in rounded)
 
 
+def poor_histories():
+    for rows, blank in ((60, 0), (120, 0), (250, 0), (500, 0), (3000, 0), (3000, 0.2)):
+        yield rows, f"{blank:.0%}", *(f"{share:.1%}" for share in cases.short_history(rows, blank))
+
+
 def main():
     warnings.simplefilter("ignore")
     print_table(
@@ -115,6 +120,8 @@ def main():
     )
     print()
     print_table(("Case", "te/train, on te/test", "Both histories, on te-long/test"), robustness())
+    print()
+    print_table(("Healthy rows", "Blank", "FAR", "Warned", "FDR, detectable"), poor_histories())
     print()
     print_table(
         ("Labelled rows of each fault", "Named rightly", "Named wrongly", "An unseen fault given a name"),

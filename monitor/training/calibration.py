@@ -14,6 +14,7 @@ from monitor.training.series import effective_rows, ewma
 # Shares of the false alarm rate. Only the surprises and the probes gain much from a little more.
 SURPRISES, BANDS, WHOLE, METHOD, PROBES = 0.4, 0.05, 0.01, 0.02, 0.3
 CAUTION = 10  # over the root of the rows: the share by which a tag's surprises may exceed their estimate
+OVERFIT = 3  # and the most times their mean, in a history too short for its tags
 
 # A slow chart remembers about 30 rows, and a long one 200: a day and a half of ten-minute means.
 SLOW_WEIGHT, LONG_WEIGHT = 0.03, 0.005
@@ -69,11 +70,11 @@ def fit_charts(
         )
 
     # A regression errs more on new rows than on those that it was fitted to, by about this ratio.
-    used = 0.9 * rows
-    inflation = (1 + CAUTION / np.sqrt(used)) * (
-        min((used + width) / max(used - width, 1), 4) if fitted else 1
-    )
-    surprises = values[counted, SURPRISE].astype(float)
+    # With nearly as many values as rows a ridge holds it back, and the rows themselves show by how much.
+    used, surprises = 0.9 * rows, values[counted, SURPRISE].astype(float)
+    shown = np.maximum(OVERFIT * surprises[:, :tags].mean(axis=0), 2)
+    overfit = np.minimum((used + width) / max(used - width, 1), shown) if fitted else 1
+    inflation = (1 + CAUTION / np.sqrt(used)) * overfit
     charts[SURPRISE, :tags] = limits.square_charts(
         surprises[:, :tags], fast_weight, SURPRISES * far / tags, inflation
     )

@@ -26,6 +26,7 @@ RUN_UP = 100  # rows: three memories of a slow chart
 MOST_MENDINGS, SETTLED = 8, 0.02  # Mending ends when no tag's surprise changes by more than this share.
 # To fit, only a spike that goes on is real. Live, so is one that comes again soon.
 MENDING = Rules(spike_rest=1, spikes_in_row=8)
+SCANT_HISTORY = 250  # rows. Fewer do not even show how much a tag varies, so all limits widen.
 OUT_OF_REACH = 1e18  # as a limit, which is still not off
 
 
@@ -66,9 +67,12 @@ def fit_regime(history: Stretches, sensors: np.ndarray, recipe: Recipe) -> tuple
     statistics = Statistics(*map(np.concatenate, zip(*parts, strict=True)))
 
     charts = fit_charts(statistics, width, sensors, scales, recipe.far, recipe.smoothing)
-    # The draws for holes are calmer than a plant, which shows most in the sum over the whole row.
-    holes = np.mean(history.absences * ~sensors["constant"])
-    charts[SURPRISE, -1:] = widened(charts[SURPRISE, -1:], 1 + holes / 2)
+    # The draws for holes are calmer than a plant, whose errors have heavier tails.
+    holes = history.absences * ~sensors["constant"]
+    charts[SURPRISE] = widened(charts[SURPRISE], 1 + np.append(holes, holes.mean() / 2))
+    scant = max(np.sqrt(SCANT_HISTORY / len(windows)), 1)
+    charts = widened(charts, scant)
+    charts[SURPRISE] = widened(charts[SURPRISE], scant)  # These are squares.
     doubt = doubt_of(wander(rows)[0], len(windows))
     charts = with_doubt(charts, doubt)
     score = peaks(charts, statistics, recipe.rules).max(axis=(1, 2))

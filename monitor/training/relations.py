@@ -14,6 +14,7 @@ SLOW_FOLDS, FAST_FOLDS = 5, 10
 # For the fast ones a held-out block keeps this much weight. A valve that opened once, in that block, would
 # otherwise wreck every prediction there, and so every limit, though the finished model has seen it.
 GLIMPSE = 0.04
+CROWDED = 0.4  # values in a window for each row, from which the covariance needs a ridge
 FLOOR = 1e-4  # on a value's variance: some tags are exact functions of others, up to rounding
 ROW_FLOOR = 1e-3  # the same for the slow predictions, which must not lean on such fine differences
 WEAR_FLOOR = 0.1  # and for wear, since sensors drift apart by a third of a deviation without any
@@ -67,7 +68,9 @@ class RelationsFit:
     def folds(self) -> Iterator[tuple[slice, np.ndarray, Relations]]:
         """Each block, with the mean and the relations of the rows outside it."""
         total, width = self.windows.sum(axis=0), len(self.gram)
-        allowance, share = self.allowance.covariance(width), 1 - GLIMPSE
+        # With nearly as many values as rows, even a glimpse of a block is enough to fit it.
+        glimpse = GLIMPSE if width < CROWDED * len(self.windows) else 0
+        allowance, share = self.allowance.covariance(width), 1 - glimpse
         for number, (slow, (mean, row)) in enumerate(zip(self.slow_blocks, self.slow_folds, strict=True)):
             wear, curves = self._wear(row), self.curves.fold(number)
             for part in blocks(slow.stop - slow.start, max(FAST_FOLDS // len(self.slow_blocks), 2)):
@@ -111,8 +114,10 @@ def folds(cells: np.ndarray, count: int = FAST_FOLDS) -> Iterator[tuple[slice, n
 
 def window_precision(covariance: np.ndarray, rows: int, allowance: np.ndarray) -> np.ndarray:
     # With nearly as many values as rows, the sample covariance is all but singular.
-    ridge = min(max(0.0, len(covariance) / rows - 0.4) ** 2, 1) * np.eye(len(covariance))
-    precision = np.linalg.inv(covariance + allowance + ridge)
+    ridge = min(max(0.0, len(covariance) / rows - CROWDED) ** 2, 1)
+    if ridge:  # The middle eigenvalue is that of the noise. A greater ridge would blur what the rows do show.
+        ridge = min(ridge, float(np.median(np.linalg.eigvalsh(covariance)[-rows:])))
+    precision = np.linalg.inv(covariance + allowance + ridge * np.eye(len(covariance)))
     return (precision + precision.T) / 2
 
 

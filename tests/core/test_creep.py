@@ -77,6 +77,23 @@ def test_a_fault_that_is_over_does_not_make_later_drift_look_sudden(ends, sign):
     assert np.array_equal(repaired.warning[1000:], untouched.warning[1000:])
 
 
+@pytest.mark.parametrize("outage", ["gap", "dead tag", "all dead"])
+def test_drift_during_an_outage_is_no_sudden_step_and_a_later_step_still_is(outage):
+    def oiled(rows, seed, shift=0):
+        return with_tag(plant_run(rows, seed), "oil", 50 + np.sin(np.arange(rows) / 60) + shift)
+
+    row = np.arange(1500)
+    run, out = (
+        oiled(1500, 4, np.interp(row, [200, 900], [0, 8]) + 8 * (row >= 1300)),
+        (row > 200) & (row < 900),
+    )
+    if outage != "gap":
+        run.values[out, -1 if outage == "dead tag" else slice(None)] = np.nan
+    decisions = score_run(fit_model([oiled(400, 3)]), run[~out] if outage == "gap" else run)
+    assert decisions.warning[-300:-200].all() and not decisions.alarm[:-200].any()
+    assert decisions.alarm[-180:].all()
+
+
 def test_wear_that_no_one_tag_shows_adds_up():
     def machine(rows, seed, worn):
         values = np.random.default_rng(seed).normal(50 + worn, 1, (rows, 40))

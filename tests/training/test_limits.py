@@ -108,3 +108,18 @@ def test_holes_in_the_history_do_not_narrow_the_limits(tags, share):
     run.values[3900:, 0] += 3
     alarm = score_run(fit_model([run[:3000]]), run[3000:]).alarm
     assert alarm[:900].mean() <= 0.01 and alarm[920:].all()
+
+
+@pytest.mark.parametrize("rows", [60, 100, 150])
+def test_a_scant_history_of_a_slow_plant_is_quiet(rows):
+    models = (fit_model([plant_run(rows, seed, memory=0.9)]) for seed in range(12))
+    later = [score_run(model, plant_run(2000, 99, memory=0.9)) for model in models]
+    assert np.mean([each.alarm for each in later]) <= 0.01
+    assert np.mean([each.warning for each in later]) <= 0.03
+
+
+def test_fewer_rows_than_tags_still_show_a_step():
+    run = wide_plant(600)
+    run.values[500:, 0] += 3 * run.values[:, 0].std()
+    decisions = score_run(fit_model([run[:130]]), run[130:])
+    assert not (decisions.alarm | decisions.warning)[:370].any() and decisions.alarm[385:].all()

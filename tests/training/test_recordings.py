@@ -56,6 +56,20 @@ def test_rounded_values_raise_no_more_alarms(history):
     assert cases.rounded(history, "te/test").far <= 0.01
 
 
+@pytest.mark.parametrize(("rows", "blank", "least"), [(120, 0, 0.7), (3000, 0.2, 0.97)])
+def test_a_poor_history_keeps_to_the_false_alarm_rate(rows, blank, least):
+    far, _, fdr = cases.short_history(rows, blank, trials=3)
+    assert far <= 0.01
+    assert fdr >= least
+
+
+def test_few_examples_of_a_fault_lend_few_names():
+    right, wrong, lent = cases.few_examples(60)
+    assert right >= 0.75
+    assert wrong <= 0.02
+    assert lent <= 0.2
+
+
 def test_skab():
     f1, far = cases.skab()
     assert f1 >= 0.79

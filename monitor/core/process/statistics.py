@@ -22,9 +22,16 @@ from monitor.core.compiled import (
 )
 from monitor.core.process.baselines import ERROR, KINDS, LEVEL, LONG_ERROR, SLOW_LEVEL, SURPRISE, RowMatrices
 from monitor.core.process.holes import Solver, fill, hole_variances, new_solver
+from monitor.core.process.windows import Sample
 
 # What is remembered of a tag whose level is in doubt. Values are scaled.
-JUMPS = record_type([("level", np.float32), ("jumped", float)])  # in the row before; lately, in sudden steps
+JUMPS = record_type(
+    [
+        ("level", np.float32),  # when it was last scored
+        ("unseen", np.float32),  # periods since then
+        ("jumped", float),  # lately, in sudden steps
+    ]
+)
 
 
 class Work(NamedTuple):
@@ -56,26 +63,26 @@ def fast_statistics(window: np.ndarray, surprises: np.ndarray, statistics: np.nd
 
 @inlined
 def weigh_jumps(
-    rules: Record,
-    sensors: np.ndarray,
-    scales: np.ndarray,
-    doubt: np.ndarray,
-    all_jumps: np.ndarray,
-    window: np.ndarray,
-    statistics: np.ndarray,
+    rules: Record, doubt: np.ndarray, all_jumps: np.ndarray, sample: Sample, statistics: np.ndarray
 ) -> None:
     """Where it is in doubt how far a tag may drift, what it gains suddenly still counts in full."""
+    sensors, _, scales, trusted, _, window, _ = sample
     for tag in range(len(all_jumps)):
+        if np.isnan(trusted[tag]):
+            continue
         jumps, level = all_jumps[tag], window[tag]
-        step, jumps.level = level - jumps.level, level
+        outage = max(
+            jumps.unseen / rules.gap, 1
+        )  # A tag that was not seen has had that much longer to drift.
+        step, jumps.level, jumps.unseen = level - jumps.level, level, 0
         if sensors[tag].constant:
             statistics[LEVEL, tag] = level if is_abrupt(rules, jumps, level, step) else 0
             continue
         sudden = max(sensors[tag].sudden / scales[tag], rules.least_jump)
-        is_sudden = abs(step) > sudden
+        is_sudden = abs(step) > sudden * outage
         jumps.jumped = jumps.jumped * rules.jump_memory + (step if is_sudden else 0)
         # A tag that is back, as after a repair, starts afresh. Or its later drift would pass for that jump.
-        if jumps.jumped * level < 0 or (is_sudden and abs(level) < sudden):
+        if jumps.jumped * level < 0 or abs(level) < sudden < abs(step):
             jumps.jumped = 0
         if jumps.jumped * level > (sudden / 2) ** 2:
             still_there = np.sign(level) * min(abs(jumps.jumped), abs(level))

@@ -86,6 +86,8 @@ def watch_rows(
         # The window.
         watch.started &= not row.stopped
         slide(rules, regime.place, slides[row.slot], row, sample)
+        for tag in range(tags if regime.unsure else 0):
+            jumps[tag].unseen += row.steps
         if not row.ready:
             row.past_hard_limit &= not row.stopped
             if row.past_hard_limit:
@@ -105,7 +107,7 @@ def watch_rows(
         # What each chart is given.
         fast_statistics(window, surprises.raw, statistics)
         if regime.unsure:
-            weigh_jumps(rules, sensors, scales, doubts[row.regime], jumps, window, statistics)
+            weigh_jumps(rules, doubts[row.regime], jumps, sample, statistics)
         distance = slow_statistics(
             matrices, regime, watch.troubled, trouble, row.missing, values, window, work
         )
