@@ -97,6 +97,50 @@ def test_speeds_that_nothing_states_are_learned_and_a_strange_one_is_noticed():
     assert (decide(signal(rpm=3200), model, rpm=None).state == State.BLIND).all()
 
 
+def tones(rpm, orders=(0.02, 0.008, 0.004), hum=0.0, mains=50):
+    """Twenty windows of a healthy machine, with these amplitudes at its shaft's orders."""
+    random, angle = np.random.default_rng(rpm), 2 * np.pi * np.arange(20 * WINDOW) / RATE
+    lines = [(order * rpm / 60, size) for order, size in enumerate(orders, 1)]
+    lines += [(multiple * mains, hum / multiple) for multiple in (1, 2, 3)]
+    waves = sum(size * np.sin(hertz * angle + random.uniform(0, 6)) for hertz, size in lines)
+    return waves + random.normal(0, 0.02, len(angle))
+
+
+def speeds_found(model, samples):
+    return recording(samples, rpm=None).windows(model.waveform).values[:, -1]
+
+
+@pytest.mark.parametrize("hum", [0.01, 0.05])
+@pytest.mark.parametrize(("mains", "known", "rpm"), [(50, 2970, 2000), (50, 2970, 2970), (60, 3560, 2600)])
+def test_mains_hum_near_a_known_speed_is_not_taken_for_the_shaft(mains, known, rpm, hum):
+    model = fit_vibration([recording(tones(known, hum=hum, mains=mains), rpm=known)])
+    found = speeds_found(model, tones(rpm, hum=hum, mains=mains))
+    assert found[~np.isnan(found)] == pytest.approx(rpm, rel=0.03)
+    assert np.isfinite(found).mean() >= (1 if rpm == known else 0.1)
+
+
+def test_the_one_speed_is_not_assumed_once_a_shaft_without_overtones_has_left_it():
+    model = fit_vibration([recording(tones(1480, (0.02,)), rpm=1480)])
+    assert speeds_found(model, tones(1470, (0.02,))) == pytest.approx(1480, rel=0.03)
+    assert np.isnan(speeds_found(model, tones(1100, (0.02,)))).mean() > 0.8
+
+
+def test_a_shaft_that_turns_with_the_mains_is_found():
+    model = fit_vibration([recording(tones(rpm), rpm=rpm) for rpm in (1500, 3600)])
+    assert speeds_found(model, tones(3000)) == pytest.approx(3000, rel=0.01)
+
+
+@pytest.mark.parametrize("first", [0, 0.002, 0.003, 0.004, 0.01])
+def test_a_second_order_that_drowns_the_first_is_not_taken_for_the_shaft(first):
+    orders = first, 0.03, 0.002, 0.015
+    model = fit_vibration([recording(tones(rpm, orders), rpm=rpm) for rpm in (900, 1800)])
+    found = speeds_found(model, samples := tones(905, orders))
+    assert found[~np.isnan(found)] == pytest.approx(905, rel=0.03)
+    assert not decide(samples, model, rpm=None).events
+    is_told = any("pass for the shaft" in line for line in model.notes["summary"])
+    assert is_told == np.isnan(found).all()
+
+
 def test_the_baseline_follows_the_load():
     model = fit_vibration(
         [recording(signal(windows=12) * gain, load=load) for load, gain in ((0, 1), (80, 9))]
@@ -187,7 +231,7 @@ def test_without_geometry_the_rhythm_tells_defects_of_one_resonance_apart(tmp_pa
 
 def test_no_defect_is_named_by_a_speed_of_which_there_is_no_trace():
     """At 2,700 rpm the outer race strikes as often as the inner one does at 1,800."""
-    slower = structs.replace(healthy_model().waveform, speeds=((1700, 1900),) * 2)
+    slower = structs.replace(healthy_model().waveform, speeds=((1700, 1900),), shaft_shows=True)
     run = recording(signal("outer_race", rpm=2700), rpm=None).windows(slower)
     assert np.isnan(run.select(["rpm"])).all()
 

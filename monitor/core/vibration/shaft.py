@@ -11,40 +11,101 @@ from monitor.core.compiled import Record, compiled, inlined
 ORDERS = ("order_1", "order_2", "orders_3_to_10")
 ROTOR_FAULTS = ("imbalance", "misalignment", "looseness")  # what a rise of each means
 HIGHEST_ORDER = 10
+MAINS = (50, 60, 100, 120)  # Hz. A motor's magnetic pull is at twice its supply's frequency.
 LOBE = 3  # bins that hold a tone's power under a Hann taper
 LEAST_TONE = 0.05  # of the power at a harmonic. Taking the background away could otherwise leave nothing.
 
 
 @compiled
 def find_turns(
-    tolerances: Record, spectra: np.ndarray, fewest: float, most: float, turns: np.ndarray
+    tolerances: Record,
+    spectra: np.ndarray,
+    seconds: float,
+    bounds: tuple[float, float],
+    is_last: bool,
+    turns: np.ndarray,
 ) -> None:
-    """Fills each NaN in `turns` with the lowest clear peak in the range that has a clear overtone, if any."""
-    first, last = int(max(fewest, tolerances.fewest_turns)), int(min(most + 1, spectra.shape[2] / 4))
+    """Fills each NaN in `turns` with the lowest clear peak in the bounds that has a clear overtone, if any.
+
+    Mains hum has overtones too. It passes for the shaft only in the last search, and only without a rival.
+    """
+    fewest, most = bounds
     for window in range(len(turns)):
+        if not np.isnan(turns[window]):
+            continue
         spectrum, strongest = spectra[window], 0.0
-        for line in range(first, last + 1 if np.isnan(turns[window]) else 0):
+        first, end = lines_within(tolerances, spectrum, fewest, most)
+        for line in range(first, end):
             strongest = max(strongest, power(spectrum, line) / line**2)
-        for line in range(first, last + 1):
-            if not np.isnan(turns[window]):
-                break
-            faintest = tolerances.faintest * strongest * line**2
-            if power(spectrum, line) <= max(power(spectrum, line - 1), power(spectrum, line + 1), faintest):
+        for line in range(first, end):
+            if (
+                not is_peak(spectrum, line)
+                or power(spectrum, line) / line**2 <= tolerances.faintest * strongest
+            ):
                 continue
             trial = peak_near(spectrum, line, 0)
-            if fewest <= trial <= most and contrast(spectrum, trial, 1) > tolerances.clear_first:
-                overtone = max(contrast(spectrum, trial, 2), contrast(spectrum, trial, 3))
-                turns[window] = trial if overtone > tolerances.clear_overtone else np.nan
+            if not (fewest <= trial <= most and is_first_order(tolerances, spectrum, trial)):
+                continue
+            if is_mains(tolerances, trial, seconds) and (
+                not is_last or has_rival(tolerances, spectrum, trial)
+            ):
+                continue
+            half = trial / 2  # With a trace there, the peak may as well be a second order.
+            if half < first or contrast(spectrum, half, 1) < tolerances.clear_half:
+                turns[window] = trial
+            break
+
+
+@inlined
+def lines_within(tolerances: Record, spectrum: np.ndarray, fewest: float, most: float) -> tuple[int, int]:
+    """The first bin, and the end."""
+    return int(max(fewest, tolerances.fewest_turns)), int(min(most + 1, spectrum.shape[1] / 4)) + 1
+
+
+@inlined
+def is_peak(spectrum: np.ndarray, line: int) -> bool:
+    return power(spectrum, line) > max(power(spectrum, line - 1), power(spectrum, line + 1))
+
+
+@inlined
+def is_first_order(tolerances: Record, spectrum: np.ndarray, turns: float) -> bool:
+    overtone = max(contrast(spectrum, turns, 2), contrast(spectrum, turns, 3))
+    return contrast(spectrum, turns, 1) > tolerances.clear_first and overtone > tolerances.clear_overtone
+
+
+@inlined
+def has_rival(tolerances: Record, spectrum: np.ndarray, turns: float) -> bool:
+    """Whether the shaft could be another clear peak: a slower one, or one with more velocity."""
+    own = round(turns)
+    first, end = lines_within(tolerances, spectrum, turns / tolerances.furthest, turns * tolerances.furthest)
+    for line in range(first, end):
+        leads = line < own or power(spectrum, line) / line**2 > power(spectrum, own) / own**2
+        # The hum may lie just where this peak's background is read.
+        floor = min(background(spectrum, line, 1), background(spectrum, turns, 1))
+        is_clear = is_peak(spectrum, line) and power(spectrum, line) > tolerances.clear_first * floor
+        if leads and is_clear and abs(line - own) > 1:
+            return True
+    return False
+
+
+@inlined
+def is_mains(tolerances: Record, line: float, seconds: float) -> bool:
+    found = False
+    for hertz in MAINS:
+        found |= abs(line - hertz * seconds) < max(tolerances.mains_error * line, tolerances.peak_error)
+    return found
 
 
 @compiled
-def drop_untraced(tolerances: Record, spectra: np.ndarray, minutes: float, rpm: np.ndarray) -> None:
-    """Puts NaN in place of each speed whose first harmonic does not stand out at all."""
+def drop_untraced(tolerances: Record, spectra: np.ndarray, seconds: float, rpm: np.ndarray) -> None:
+    """Puts NaN in place of each speed whose first harmonic does not stand out at all, or may be hum."""
     for window in range(len(rpm)):
-        spectrum, turns = spectra[window], rpm[window] * minutes
+        spectrum, turns = spectra[window], rpm[window] * seconds / 60
         if tolerances.fewest_turns <= turns < spectra.shape[2] / 4:
             trial = peak_near(spectrum, turns, tolerances.speed_error * turns)
-            if not contrast(spectrum, trial, 1) > tolerances.clear_overtone:
+            is_hum = is_mains(tolerances, trial, seconds) and has_rival(tolerances, spectrum, trial)
+            is_near = abs(trial - turns) <= tolerances.speed_error * turns + 0.5  # Or it is another's skirt.
+            if is_hum or not (is_near and contrast(spectrum, trial, 1) > tolerances.clear_overtone):
                 rpm[window] = np.nan
 
 

@@ -49,6 +49,7 @@ class Waveform(Frozen):
     eemd: bool = False
     rhythm: bool = False  # adds the strongest rhythm of impacts, likewise
     speeds: tuple[tuple[float, float], ...] = ()  # ranges of rpm in which an unstated speed is sought
+    shaft_shows: bool = False  # Its first harmonic stood out in the healthy recordings.
     tolerances: Tolerances = Tolerances()
 
     @cached_property
@@ -74,11 +75,6 @@ class Waveform(Frozen):
     def channels(self) -> tuple[str, ...]:
         prefixes = [f"axis{axis + 1}_" for axis in range(self.axes)] if self.axes > 1 else [""]
         return (*(prefix + feature for prefix in prefixes for feature in self.features), "load", "rpm")
-
-    @property
-    def shaft_shows(self) -> bool:
-        """It did in the healthy recordings, so it is also sought beyond the known speeds."""
-        return len(self.speeds) > 1
 
     def by_axis(self, rows: np.ndarray) -> np.ndarray:
         """A view of rows, by axis and feature."""
@@ -148,14 +144,16 @@ class Waveform(Frozen):
 
     def _speeds(self, spectrum: np.ndarray, length: int, stated: np.ndarray) -> np.ndarray:
         """In rpm: as stated, or else as the shaft's harmonics show it, or else the model's."""
-        minutes, by_window = length / self.sample_rate / 60, spectrum.reshape(len(stated), self.axes, -1)
+        seconds, by_window = length / self.sample_rate, spectrum.reshape(len(stated), self.axes, -1)
+        minutes = seconds / 60
         turns = stated * minutes
-        for slowest, fastest in self.speeds:
-            shaft.find_turns(self.tolerances.record, by_window, slowest * minutes, fastest * minutes, turns)
+        for number, (slowest, fastest) in enumerate(self.speeds, 1):
+            bounds, is_last = (slowest * minutes, fastest * minutes), number == len(self.speeds)
+            shaft.find_turns(self.tolerances.record, by_window, seconds, bounds, is_last, turns)
         usual = np.full(len(turns), self.rpm or np.nan)
         if self.rpm and self.shaft_shows:
             # Damage may bury its overtones. With no trace of it at all, the machine is at some other speed.
-            shaft.drop_untraced(self.tolerances.record, by_window, minutes, usual)
+            shaft.drop_untraced(self.tolerances.record, by_window, seconds, usual)
         return np.where(np.isnan(stated), np.where(np.isnan(turns), usual, turns / minutes), stated)
 
     def _shaft(self, spectrum: np.ndarray, length: int, rpm: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -35,7 +35,9 @@ WAVEFORM_FIELDS = ("sample_rate", "window", "axes", "rpm", "orders", "unit", "cl
 def vibration_model(old: Old, detector: Old, locator: Old, rules: Rules) -> Model:
     """Its rows gain channels. Its namer goes on seeing the ones that it had."""
     stated = {name: detector["waveform"][name] for name in WAVEFORM_FIELDS}
-    waveform = build("waveform", stated | {"rhythm": False, "speeds": (), "tolerances": AS_STATED})
+    waveform = build(
+        "waveform", stated | {"rhythm": False, "speeds": (), "shaft_shows": False, "tolerances": AS_STATED}
+    )
     inputs = np.array([waveform.channels.index(name) for name in old["channels"]])
     bands = {
         "waveform": waveform,

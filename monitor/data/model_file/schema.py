@@ -46,7 +46,10 @@ PARTS: dict[str, tuple[type[Frozen], str]] = {
     "bands": (BandDetector, "waveform pooled baselines weight zones inputs gain offset"),
     "band_baseline": (BandBaseline, "states"),
     "normal_state": (NormalState, "speeds loads points"),
-    "waveform": (Waveform, "sample_rate window axes rpm orders unit classic eemd rhythm speeds tolerances"),
+    "waveform": (
+        Waveform,
+        "sample_rate window axes rpm orders unit classic eemd rhythm speeds shaft_shows tolerances",
+    ),
     "tolerances": (Tolerances, " ".join(Tolerances.__struct_fields__)),  # likewise, in tolerances.py
     "locator": (Locator, "faults centres columns order_columns diagnoser signatures rhythms"),
     "rhythms": (Rhythms, "columns orders steady"),

@@ -46,6 +46,10 @@ def describe(model: Model, runs: Sequence[Run], learned: int, settings: Settings
         margin = 1 + model.rules.speed_margin
         span = f"{state.speeds[0] / margin:,.0f} to {state.speeds[-1] * margin:,.0f} rpm"
         lines.append(f"It knows the speeds from {span}. At others it is blind to all but gross faults.")
+        if not waveform.speeds:
+            lines.append(
+                "Other tones in its signals pass for the shaft, so it needs an rpm with each signal."
+            )
     if np.ptp(state.loads):
         lines.append(f"It follows the load from {state.loads.min():g} to {state.loads.max():g}.")
     elif any(np.isfinite(run.values[:, LOAD]).any() for run in runs):
