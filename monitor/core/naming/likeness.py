@@ -45,7 +45,7 @@ class Likeness(Frozen):
         return LikenessTables(*gaussians, *(np.array(each, float) for each in rest))
 
 
-NO_LIKENESS = Likeness(np.zeros((0, 1)), np.zeros((0, 1, 1)), *np.zeros((4, 0)), np.zeros((0, 1)))
+NO_LIKENESS = Likeness(np.zeros((0, 1)), np.zeros((0, 1, 1)), *np.zeros((4, 0)), *np.zeros((1, 0, 1)))
 
 
 def excess(squares: Any) -> Any:

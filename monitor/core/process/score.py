@@ -36,7 +36,7 @@ def stand_in_for_missing(
     trouble, since losing a guilty sensor is no recovery.
     """
     for tag in range(len(values)):
-        stays = trouble[tag] or cells[tag].skipped
+        stays = trouble[tag] or (cells[tag].skipped and cells[tag].absent)
         for kind in range(KINDS if np.isnan(values[tag]) else 0):
             ratio, gain = states[kind, tag] if stays else bank[USUAL, kind, tag], bank[GAIN, kind, tag]
             statistics[kind, tag] = bank[CENTRE, kind, tag] + (ratio / gain if gain else 0)
