@@ -8,7 +8,7 @@ from msgspec import Meta, field
 
 from monitor.core.compiled import Fields, Record, boxed
 from monitor.core.process.baselines import KINDS, Baseline, Tables, tabulate
-from monitor.core.process.blame import EVIDENCE
+from monitor.core.process.evidence import EVIDENCE
 from monitor.core.process.holes import Solver, new_solver
 from monitor.core.process.probes import (
     PROBING,

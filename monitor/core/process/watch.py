@@ -8,9 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.core.compiled import Record, compiled, dense, inlined, record_type
-from monitor.core.process import blame, hard_limits
+from monitor.core.process import hard_limits
 from monitor.core.process.baselines import KINDS, SLOW_LEVEL, USUAL, Regimes, RowMatrices, WindowMatrices
+from monitor.core.process.blame import judge
+from monitor.core.process.evidence import follow_surprises, remember
 from monitor.core.process.holes import Solver
+from monitor.core.process.listing import list_channels, severity
 from monitor.core.process.score import advance_charts, stand_in_for_missing
 from monitor.core.process.statistics import (
     Work,
@@ -127,19 +130,19 @@ def watch_rows(
         variances, spreads = matrices.variances[relations], matrices.spreads[relations]
         suspect = row.score > rules.release or row.concern > rules.release
         if watch.troubled or suspect or always_blame or not row.quiet:
-            blame.remember(rules, variances, watch.remembered, evidence, sample, surprises.own, work)
-            blame.follow_surprises(rules, charts, states, spared, evidence, trouble, values, surprises.own)
+            remember(rules, variances, watch.remembered, evidence, sample, surprises.own, work)
+            follow_surprises(rules, charts, states, spared, evidence, trouble, values, surprises.own)
             watch.remembered += 1
         else:
             watch.remembered = 0
         if watch.troubled or suspect:
-            watch.troubled = blame.judge(
+            watch.troubled = judge(
                 rules, sensors, charts, states, spreads, evidence, trouble, values, cells[number]
             )
         if suspect or always_blame:
-            blame.list_channels(rules, sensors, evidence, trouble, values, cells[number], row, work)
+            list_channels(rules, sensors, evidence, trouble, values, cells[number], row, work)
         if row.score > 1:
-            row.score = max(row.score, blame.severity(charts, evidence, trouble))
+            row.score = max(row.score, severity(charts, evidence, trouble))
 
         for tag in range(tags):
             found.expected[number, tag] = means[tag] + scales[tag] * work.expected[tag]
