@@ -78,9 +78,8 @@ def _joined(parts: tuple[np.ndarray, ...]) -> np.ndarray:
 def cut(detector: ProcessDetector, rules: Rules, history: Stretches) -> tuple[np.ndarray, np.ndarray]:
     """Marks the rows that have a window, and gives those windows, in the detector's first regime."""
     rows, screened = new_rows(history.steps), Screened(history.trusted, history.cells, np.empty(0))
-    windows = detector.mend_windows(
-        rules.record, new_memory(detector), rows, screened, _drawing(detector, history)
-    )
+    memory, solver = new_memory(detector), _drawing(detector, history)
+    windows, _ = detector.watch(rules.record, memory, rows, screened, solver, windows_only=True)
     return rows["ready"], windows[rows["ready"]].astype(float)
 
 
@@ -90,7 +89,9 @@ def watch(
     """Likewise for the rows with these numbers, but with what the charts are given in place of windows."""
     rows = new_rows(history.steps[order])
     screened = Screened(history.trusted[order], history.cells.take(order, axis=0), np.empty(0))
-    _, found = detector.watch(rules.record, memory, rows, screened, _drawing(detector, history), True)
+    _, found = detector.watch(
+        rules.record, memory, rows, screened, _drawing(detector, history), keep_statistics=True
+    )
     return rows["ready"], found.statistics[rows["ready"]]
 
 

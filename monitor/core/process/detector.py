@@ -22,7 +22,7 @@ from monitor.core.process.probes import (
 from monitor.core.process.regimes import OPERATION, choose_regimes
 from monitor.core.process.sensors import CELL, READINGS, STALL, screen
 from monitor.core.process.statistics import JUMPS, Work, new_work
-from monitor.core.process.surprises import Surprises, mend_windows, new_surprises
+from monitor.core.process.surprises import Surprises, new_surprises
 from monitor.core.process.watch import WATCH, Findings, watch_rows
 from monitor.core.process.windows import WINDOW
 from monitor.core.stages import Assessment, Detector, Memory
@@ -95,28 +95,6 @@ class ProcessDetector(Detector):
             self._work.solver,
         )
 
-    def mend_windows(
-        self, rules: Record, memory: Memory, rows: np.ndarray, screened: Screened, solver: Solver | None
-    ) -> np.ndarray:
-        """The windows alone, for training."""
-        windows = np.empty((len(rows), self.width), np.float32)
-        mend_windows(
-            boxed(rules),
-            self.tables.sensors,
-            self.tables.regimes,
-            self.tables.window,
-            memory["window"],
-            memory["past"],
-            memory["spike_rests"],
-            rows,
-            screened.trusted,
-            screened.cells,
-            windows,
-            self._surprises,
-            solver or self._window_solver,
-        )
-        return windows
-
     def watch(
         self,
         rules: Record,
@@ -125,13 +103,15 @@ class ProcessDetector(Detector):
         screened: Screened,
         solver: Solver | None = None,
         keep_statistics: bool = False,
+        windows_only: bool = False,
     ) -> tuple[np.ndarray, Findings]:
-        """Cut the windows, follow the charts, and find the tags in trouble."""
+        """Cut the windows, follow the charts, and find the tags in trouble. The options are for training."""
         shape, windows = screened.trusted.shape, np.empty((len(rows), self.width), np.float32)
         statistics = np.empty((len(rows) * keep_statistics, KINDS, self.tags + 1), np.float32)
         found = Findings(np.empty(shape), np.empty(shape, np.int8), statistics)
         watch_rows(
             boxed(rules),
+            windows_only,
             self.method is not None,
             self.tables.sensors,
             self.tables.regimes,

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.core.compiled import Record, clip, compiled, dense, dot, inlined, multiply
-from monitor.core.process.baselines import NEVER, Regimes, WindowMatrices
+from monitor.core.compiled import Record, clip, dot, inlined, multiply
+from monitor.core.process.baselines import NEVER, WindowMatrices
 from monitor.core.process.holes import Solver, fill, has_holes
-from monitor.core.process.windows import Sample, keep, slide
+from monitor.core.process.windows import Sample
 
 
 class Surprises(NamedTuple):
@@ -28,35 +28,6 @@ class Surprises(NamedTuple):
 
 def new_surprises(tags: int, width: int) -> Surprises:
     return Surprises(*(np.empty(size, np.float32) for size in (tags + 1, tags, tags + 1, tags, tags, width)))
-
-
-@compiled
-def mend_windows(
-    boxed_rules: np.ndarray,
-    sensors: np.ndarray,
-    regimes: Regimes,
-    matrices: WindowMatrices,
-    slides: np.ndarray,
-    past: np.ndarray,
-    rests: np.ndarray,
-    rows: np.ndarray,
-    trusted: np.ndarray,
-    cells: np.ndarray,
-    windows: np.ndarray,
-    surprises: Surprises,
-    solver: Solver,
-) -> None:
-    """The first steps of `watch_rows` alone, for training: one asset's rows, in the first regime."""
-    rules, means, scales = boxed_rules[0], regimes.means[0], regimes.scales[0]
-    for number in range(len(rows)):
-        row = rows[number]
-        sample = Sample(
-            sensors[0], means, scales, trusted[number], cells[number], windows[number], dense(past[0])
-        )
-        slide(rules, regimes.facts[0].place, slides[0], row, sample)
-        if row.ready:
-            find_surprises(rules, matrices, row.regime, dense(rests[0]), row, sample, surprises, solver)
-            keep(sample)
 
 
 @inlined

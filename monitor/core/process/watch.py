@@ -47,6 +47,7 @@ class Findings(NamedTuple):
 @compiled
 def watch_rows(
     boxed_rules: np.ndarray,
+    windows_only: bool,
     always_blame: bool,
     all_sensors: np.ndarray,
     regimes: Regimes,
@@ -106,6 +107,8 @@ def watch_rows(
         if spared:
             spare_neighbours(window_matrices, relations, trouble, sample, surprises, sound_solver)
         keep(sample)
+        if windows_only:
+            continue
 
         # What each chart is given.
         fast_statistics(window, surprises.raw, statistics)
