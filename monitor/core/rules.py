@@ -47,9 +47,7 @@ class Rules(Constants):
     echo: float = 0.5  # of the highest surprise. A lesser one may be its doing.
     burst_rows: float = 30  # A surprise that lasts longer is no change of load or of a batch's step.
     calming: float = 3  # such rows that a calm one makes up for, so that frequent bursts do not add up
-    most_spared: float = (
-        8  # With more tags in trouble the whole plant is upset, and none is left out of surprises.
-    )
+    most_spared: float = 8  # tags in trouble that surprises leave out. More upset the whole plant.
     worth_listing: float = 0.4  # of the first tag's blame. A mere neighbour of it mostly has less.
     strong: float = 2  # A fault with this score is not a probe's, so what its onset left in one is dropped.
     widest_swing: float = 10  # deviations along a probe. More is some other fault.

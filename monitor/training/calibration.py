@@ -14,7 +14,7 @@ from monitor.training.series import effective_rows, ewma
 # Shares of the false alarm rate. Only the surprises and the probes gain much from a little more.
 SURPRISES, BANDS, WHOLE, METHOD, PROBES = 0.4, 0.05, 0.01, 0.02, 0.3
 CAUTION = 10  # over the root of the rows: the share by which a tag's surprises may exceed their estimate
-OVERFIT = 3  # and the most times their mean, in a history too short for its tags
+OVERFIT = 3  # times their mean out of fold: the most that is allowed for a fit to too few rows
 
 # A slow chart remembers about 30 rows, and a long one 200: a day and a half of ten-minute means.
 SLOW_WEIGHT, LONG_WEIGHT = 0.03, 0.005

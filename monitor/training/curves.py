@@ -67,10 +67,8 @@ class Curves:
             values, errors = self.rows[number][:, [tag]], straight[number][:, [tag]]
             moved = self._ramps(values - errors, [tag]) - self._ramps(values, [tag])
             own_slopes = slopes.reshape(len(precision), -1, len(precision))[tag]
-            change = (
-                errors * (precision[tag] / precision.diagonal())[self.pays] + moved @ own_slopes[:, self.pays]
-            )
-            yield curved[number][:, self.pays] - change
+            by_lines = errors * (precision[tag] / precision.diagonal())[self.pays]
+            yield curved[number][:, self.pays] - by_lines - moved @ own_slopes[:, self.pays]
 
     def _ramps(self, rows: np.ndarray, tags: list[int] | slice = slice(None)) -> np.ndarray:
         """Rows by (tags × segments): how far along each segment between two knots a tag is."""

@@ -83,10 +83,8 @@ def test_drift_during_an_outage_is_no_sudden_step_and_a_later_step_still_is(outa
         return with_tag(plant_run(rows, seed), "oil", 50 + np.sin(np.arange(rows) / 60) + shift)
 
     row = np.arange(1500)
-    run, out = (
-        oiled(1500, 4, np.interp(row, [200, 900], [0, 8]) + 8 * (row >= 1300)),
-        (row > 200) & (row < 900),
-    )
+    run = oiled(1500, 4, np.interp(row, [200, 900], [0, 8]) + 8 * (row >= 1300))
+    out = (row > 200) & (row < 900)
     if outage != "gap":
         run.values[out, -1 if outage == "dead tag" else slice(None)] = np.nan
     decisions = score_run(fit_model([oiled(400, 3)]), run[~out] if outage == "gap" else run)

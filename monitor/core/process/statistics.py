@@ -71,9 +71,7 @@ def weigh_jumps(
         if np.isnan(trusted[tag]):
             continue
         jumps, level = all_jumps[tag], window[tag]
-        outage = max(
-            jumps.unseen / rules.gap, 1
-        )  # A tag that was not seen has had that much longer to drift.
+        outage = max(jumps.unseen / rules.gap, 1)  # Unseen, it has had that much longer to drift.
         step, jumps.level, jumps.unseen = level - jumps.level, level, 0
         if sensors[tag].constant:
             statistics[LEVEL, tag] = level if is_abrupt(rules, jumps, level, step) else 0

@@ -12,9 +12,7 @@ class Tolerances(Constants):
     clear_first: float = 20  # the contrast of a first harmonic that is sure: noise reaches it in no bin
     clear_overtone: float = 8  # of a second or third, which is sought in one place only
     clear_half: float = 8  # likewise of a peak at half the speed found, which puts that speed in doubt
-    furthest: float = (
-        1.8  # times a known speed that another is sought. Beyond lie harmonics and defects' tones.
-    )
+    furthest: float = 1.8  # times a known speed that another is sought. Beyond lie its harmonics.
     faintest: float = 1e-3  # of the strongest peak's power, as a velocity. A fainter one is not the shaft.
     mains_error: float = 0.003  # by which a grid's frequency strays. A loaded induction motor slips further.
     peak_error: float = 0.15  # bins by which a clear peak's place may be misread
