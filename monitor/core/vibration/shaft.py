@@ -36,12 +36,10 @@ def find_turns(
         spectrum, strongest = spectra[window], 0.0
         first, end = lines_within(tolerances, spectrum, fewest, most)
         for line in range(first, end):
-            strongest = max(strongest, power(spectrum, line) / line**2)
+            strongest = max(strongest, velocity_power(spectrum, line))
+        faintest = tolerances.faintest * strongest
         for line in range(first, end):
-            if (
-                not is_peak(spectrum, line)
-                or power(spectrum, line) / line**2 <= tolerances.faintest * strongest
-            ):
+            if not is_peak(spectrum, line) or velocity_power(spectrum, line) <= faintest:
                 continue
             trial = peak_near(spectrum, line, 0)
             if not (fewest <= trial <= most and is_first_order(tolerances, spectrum, trial)):
@@ -76,12 +74,12 @@ def is_first_order(tolerances: Record, spectrum: np.ndarray, turns: float) -> bo
 @inlined
 def has_rival(tolerances: Record, spectrum: np.ndarray, turns: float) -> bool:
     """Whether the shaft could be another clear peak: a slower one, or one with more velocity."""
-    own = round(turns)
+    own, own_floor = round(turns), background(spectrum, turns, 1)
     first, end = lines_within(tolerances, spectrum, turns / tolerances.furthest, turns * tolerances.furthest)
     for line in range(first, end):
-        leads = line < own or power(spectrum, line) / line**2 > power(spectrum, own) / own**2
+        leads = line < own or velocity_power(spectrum, line) > velocity_power(spectrum, own)
         # The hum may lie just where this peak's background is read.
-        floor = min(background(spectrum, line, 1), background(spectrum, turns, 1))
+        floor = min(background(spectrum, line, 1), own_floor)
         is_clear = is_peak(spectrum, line) and power(spectrum, line) > tolerances.clear_first * floor
         if leads and is_clear and abs(line - own) > 1:
             return True
@@ -156,6 +154,12 @@ def power(spectrum: np.ndarray, line: int) -> float:
         tapered = 2 * spectrum[axis, line] - spectrum[axis, line - 1] - spectrum[axis, line + 1]
         total += tapered.real**2 + tapered.imag**2
     return total
+
+
+@inlined
+def velocity_power(spectrum: np.ndarray, line: int) -> float:
+    """The same as a velocity, up to a constant."""
+    return power(spectrum, line) / line**2
 
 
 @inlined
